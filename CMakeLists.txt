@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(memcurve VERSION 0.1.0 LANGUAGES C)
+
+option(MEMCURVE_CUDA "Build the CUDA backend when the toolkit and NCCL are found" ON)
+option(MEMCURVE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MEMCURVE_WERROR "Treat compiler warnings as errors" OFF)
+set(MEMCURVE_TORCH_PYTHON "" CACHE FILEPATH "A Python with PyTorch and its frameworks, for the pytorch tests")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wvla;-Wno-unused-parameter>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${MEMCURVE_WERROR}>>:-Werror>")
+
+# The program finds everything else from its own place, in ../lib/memcurve.
+set(MEMCURVE_BIN ${PROJECT_BINARY_DIR}/bin)
+set(MEMCURVE_LIB ${PROJECT_BINARY_DIR}/lib/memcurve)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${MEMCURVE_LIB})
+
+find_package(PkgConfig REQUIRED)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+
+add_library(memcurve-marks INTERFACE)
+target_include_directories(memcurve-marks INTERFACE harness/include)
+target_link_libraries(memcurve-marks INTERFACE ${CMAKE_DL_LIBS})
+
+if(MEMCURVE_TESTS)
+  enable_testing()
+  include(cmake/Testing.cmake)
+endif()
+
+add_subdirectory(kernels)
+add_subdirectory(scenarios)
+add_subdirectory(harness)

@@ -1,0 +1,104 @@
+/* Chooses and loads a backend. Each is a module of its own, so that a CPU run never pays for cuBLAS. */
+#include "backend.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "memcurve.h"
+
+bool fault_set(Fault *fault, FaultKind kind, const char *format, ...) {
+    if (fault->kind != FAULT_NONE)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault->message, sizeof fault->message, format, arguments);
+    va_end(arguments);
+    fault->kind = kind;
+    return false;
+}
+
+/* Modules stay loaded: CUDA and OpenBLAS both register exit handlers. */
+static bool load(Backend *backend, const char *name) {
+    static const char anchor = 0;
+    Dl_info self;
+    if (!dladdr(&anchor, &self) || !strrchr(self.dli_fname, '/'))
+        return fault_set(&backend->fault, FAULT_FAILED, "cannot find the folder of the backends");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/libmemcurve-%s.so", (int)(strrchr(self.dli_fname, '/') - self.dli_fname),
+             self.dli_fname, name);
+    if (access(path, F_OK) != 0)
+        return fault_set(&backend->fault, FAULT_UNAVAILABLE, "this build has no %s backend", name);
+    if (strcmp(name, "cuda") == 0 && !dlopen("libcuda.so.1", RTLD_LAZY))
+        return fault_set(&backend->fault, FAULT_UNAVAILABLE, "no NVIDIA driver: %s", dlerror());
+    void *module = dlopen(path, RTLD_NOW);
+    backend->table = module ? dlsym(module, "backend_table") : NULL;
+    if (!backend->table)
+        return fault_set(&backend->fault, FAULT_UNAVAILABLE, "%s", dlerror());
+    return backend->table->probe(backend);
+}
+
+static bool load_on_all_ranks(Backend *backend, const char *name) {
+    int first_without = load(backend, name) ? INT_MAX : backend->rank;
+    MPI_Allreduce(MPI_IN_PLACE, &first_without, 1, MPI_INT, MPI_MIN, backend->world);
+    if (first_without == INT_MAX)
+        return true;
+    MPI_Bcast(&backend->fault, sizeof backend->fault, MPI_BYTE, first_without, backend->world);
+    backend->table = NULL;
+    return false;
+}
+
+static void describe(const Backend *backend) {
+    char text[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length = 0;
+    MPI_Get_library_version(text, &length);
+    text[strcspn(text, ",\n")] = '\0';
+    memcurve_describe("mpi", text);
+    memcurve_describe("backend", backend->table->name);
+    if (backend->table->emulated)
+        memcurve_describe("devices", "emulated");
+    snprintf(text, sizeof text, "%d", backend->device);
+    memcurve_describe("device", text);
+}
+
+bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fallback) {
+    /* MPI's default error handler ends the job, so its calls here return only on success. */
+    *backend = (Backend){.world = MPI_COMM_WORLD};
+    *fallback = (Fault){0};
+    MPI_Comm host;
+    MPI_Comm_rank(backend->world, &backend->rank);
+    MPI_Comm_size(backend->world, &backend->ranks);
+    MPI_Comm_split_type(backend->world, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_rank(host, &backend->local_rank);
+    MPI_Comm_size(host, &backend->local_ranks);
+    MPI_Comm_free(&host);
+
+    /* OpenBLAS starts its threads as it loads, and the ranks already take the cores. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    bool automatic = strcmp(name, "auto") == 0;
+    if (!load_on_all_ranks(backend, automatic ? "cuda" : name)) {
+        if (!automatic)
+            return false;
+        *fallback = backend->fault;
+        backend->fault = (Fault){0};
+        if (!load_on_all_ranks(backend, "cpu"))
+            return false;
+    }
+    if (max_devices <= 0 || max_devices > BACKEND_MAX_DEVICES)
+        max_devices = BACKEND_MAX_DEVICES;
+    if (backend->device_count > max_devices)
+        backend->device_count = max_devices;
+    backend->device = backend->local_rank % backend->device_count;
+    describe(backend);
+    return backend->table->open(backend);
+}
+
+void backend_close(Backend *backend) {
+    if (backend->table && backend->state)
+        backend->table->close(backend);
+    backend->state = NULL;
+}

@@ -1,0 +1,88 @@
+/* The one table between the trainer and a device: memory, maths and collectives.
+ *
+ * Matrices are row-major floats in device memory. Maths and collectives run on the rank's own device, in order, and
+ * may return before they have finished; `download` and `synchronize` wait. Every call returns false on failure and
+ * leaves the cause in `backend->fault`. */
+#ifndef MEMCURVE_BACKEND_H
+#define MEMCURVE_BACKEND_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "elements.h"
+
+enum { BACKEND_MAX_DEVICES = 64 };
+
+typedef enum { FAULT_NONE, FAULT_FAILED, FAULT_OUT_OF_MEMORY, FAULT_UNAVAILABLE } FaultKind;
+
+typedef struct {
+    FaultKind kind;
+    char message[512];
+} Fault;
+
+/* Keeps the first fault only, which is the cause of those that follow. Returns false, to be returned in turn. */
+bool fault_set(Fault *fault, FaultKind kind, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* C (rows x columns) = A (rows x inner) * B (inner x columns), where A or B may be stored transposed. */
+typedef struct {
+    int rows, columns, inner;
+    bool transpose_a, transpose_b;
+} MatmulShape;
+
+typedef struct Backend Backend;
+
+typedef struct {
+    const char *name;
+    bool emulated;
+
+    /* Sets `device_count`, with no collective call. Fails with FAULT_UNAVAILABLE where the backend cannot run. */
+    bool (*probe)(Backend *);
+    /* Collective. `close` follows even when this fails. */
+    bool (*open)(Backend *);
+    void (*close)(Backend *);
+
+    bool (*capacity)(Backend *, int device, size_t *bytes);
+    bool (*allocate)(Backend *, int device, size_t bytes, void **memory);
+    bool (*release)(Backend *, int device, void *memory, size_t bytes);
+    /* These three reach memory on any device. Host memory may be reused as soon as they return. */
+    bool (*upload)(Backend *, void *to, const void *host, size_t bytes);
+    bool (*download)(Backend *, void *host, const void *from, size_t bytes);
+    bool (*copy)(Backend *, void *to, const void *from, size_t bytes);
+    bool (*synchronize)(Backend *);
+
+    bool (*fill)(Backend *, float *values, float value, size_t count);
+    /* to += factor * from */
+    bool (*add_scaled)(Backend *, float *to, const float *from, float factor, size_t count);
+    bool (*matmul)(Backend *, float *c, const float *a, const float *b, MatmulShape);
+    bool (*add_bias)(Backend *, float *matrix, const float *bias, int rows, int columns);
+    bool (*sum_rows)(Backend *, float *sums, const float *matrix, int rows, int columns);
+    /* to = gate > 0 ? from : 0, which is ReLU and its gradient both. */
+    bool (*gate)(Backend *, float *to, const float *from, const float *gate, size_t count);
+    /* Each row's share of the mean loss, and the mean's gradient by the logits. Labels are class numbers. */
+    bool (*cross_entropy)(Backend *, float *shares, float *gradient, const float *logits, const float *labels, int rows,
+                          int columns);
+    bool (*adam)(Backend *, float *weights, float *mean, float *variance, const float *gradient, size_t count,
+                 AdamStep);
+
+    bool (*all_reduce_sum)(Backend *, float *values, size_t count);
+    bool (*broadcast)(Backend *, float *values, size_t count, int root);
+} BackendTable;
+
+struct Backend {
+    const BackendTable *table;
+    void *state; /* the implementation's */
+    MPI_Comm world;
+    int rank, ranks;
+    int local_rank, local_ranks; /* on this host */
+    int device, device_count;
+    Fault fault;
+};
+
+/* Collective: loads "cpu", "cuda" or "auto", the same on every rank. `max_devices` of 0 means all there are.
+ * Where "auto" cannot have CUDA, `fallback` gets the reason. Call backend_close() whatever the outcome. */
+bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fallback);
+void backend_close(Backend *backend);
+
+#endif
