@@ -1,0 +1,29 @@
+/* A three-layer classifier with Adam, trained data-parallel. */
+#ifndef TRAINER_MODEL_H
+#define TRAINER_MODEL_H
+
+#include "data.h"
+
+enum { MODEL_LAYERS = 3, MODEL_WIDTH = 256, MODEL_PARAMETERS = 2 * MODEL_LAYERS };
+
+typedef struct {
+    Runtime *runtime;
+    /* Flat columns, so that one all-reduce and one Adam kernel serve the whole model. */
+    Tensor *weights, *gradients, *mean, *variance;
+    Tensor *parameters[MODEL_PARAMETERS]; /* views of `weights`: each layer's weight, then its bias */
+    int updates;
+} Model;
+
+/* Collective: every rank gets rank 0's weights. */
+void model_init(Model *model, Runtime *runtime, uint64_t seed);
+void model_release(Model *model);
+Tensor *model_loss(const Model *model, Batch batch);
+/* Collective: backward, the gradients' mean over the ranks, and one step of Adam. */
+void model_update(Model *model, Tensor *loss);
+
+/* The weights and the optimizer's state, as a checkpoint holds them. Shares storage with the model. */
+TensorList model_state(const Model *model);
+/* Copies such a state in, from wherever it lies. */
+void model_load_state(Model *model, const TensorList *state);
+
+#endif

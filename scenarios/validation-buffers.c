@@ -1,0 +1,61 @@
+/* Validation results are kept with their graphs, right after an innocent save (open-mmlab/mmediting#911).
+ *
+ * No backward follows a validation, so each kept loss holds all the activations of its forward pass.
+ * Leaky: deviceN.allocated grows on every rank, in validation, by those activations per epoch.
+ * Fixed: one jump at the first validation, which loads the held-out data for good. */
+#include <stdio.h>
+
+#include "engine.h"
+
+enum { HELD_OUT_ROWS = 512, FIRST_VALIDATED_EPOCH = 3 };
+
+typedef struct {
+    Batch held_out;
+    TensorList results;
+} Validation;
+
+static void save(Engine *engine, void *unused) {
+    memcurve_phase("checkpoint");
+    TensorList state = model_state(engine->model);
+    trainer_save(engine->trainer, "last.ckpt", &state);
+    tensor_list_clear(&state);
+}
+
+static void validate(Engine *engine, void *state) {
+    Validation *validation = state;
+    Trainer *trainer = engine->trainer;
+    if (trainer->epoch + 1 < FIRST_VALIDATED_EPOCH)
+        return;
+    memcurve_phase("validation");
+    if (!validation->held_out.inputs)
+        validation->held_out = data_batch(&trainer->runtime, trainer->seed, -1, HELD_OUT_ROWS);
+
+    trainer->runtime.no_grad = !trainer->leaky;
+    Tensor *loss = model_loss(engine->model, validation->held_out); /* allocates */
+    trainer->runtime.no_grad = false;
+
+    float mean = trainer_mean(trainer, tensor_item(loss));
+    if (trainer->runtime.backend.rank == 0 && runtime_ok(&trainer->runtime))
+        printf("validation: loss %.6f\n", mean);
+    tensor_list_append(&validation->results, loss);
+}
+
+static void train(Trainer *trainer) {
+    Model model;
+    model_init(&model, &trainer->runtime, trainer->seed);
+    Validation validation = {0};
+    Engine engine = {.trainer = trainer, .model = &model};
+    engine_add_handler(&engine, (Handler){.event = EVENT_EPOCH_COMPLETED, .call = save});
+    engine_add_handler(&engine, (Handler){.event = EVENT_EPOCH_COMPLETED, .call = validate, .state = &validation});
+
+    while (trainer_has_epochs(trainer))
+        engine_run(&engine);
+    engine_release(&engine);
+    tensor_list_clear(&validation.results);
+    batch_release(&validation.held_out);
+    model_release(&model);
+}
+
+int main(int argc, char **argv) {
+    return trainer_main(argc, argv, train);
+}
