@@ -44,8 +44,8 @@ static void add_saver(Engine *engine, void (*call)(Engine *, void *), float *bes
     saver->best_loss = best_loss;
     Tensor *weights = tensor_to(engine->model->weights, runtime->backend.device); /* allocates */
     tensor_list_append(&saver->snapshot, weights);
-    engine_add_handler(engine,
-                       (Handler){.event = EVENT_EPOCH_COMPLETED, .call = call, .state = saver, .release = saver_release});
+    engine_add_handler(
+        engine, (Handler){.event = EVENT_EPOCH_COMPLETED, .call = call, .state = saver, .release = saver_release});
 }
 
 static void train(Trainer *trainer) {

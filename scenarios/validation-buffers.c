@@ -37,7 +37,10 @@ static void validate(Engine *engine, void *state) {
     float mean = trainer_mean(trainer, tensor_item(loss));
     if (trainer->runtime.backend.rank == 0 && runtime_ok(&trainer->runtime))
         printf("validation: loss %.6f\n", mean);
-    tensor_list_append(&validation->results, loss);
+    if (trainer->leaky)
+        tensor_list_append(&validation->results, loss);
+    else
+        tensor_release(loss); /* the number is all that is needed */
 }
 
 static void train(Trainer *trainer) {

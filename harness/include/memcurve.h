@@ -30,16 +30,16 @@ static inline void memcurve_send_(int request, const char *name, const void *poi
     union {
         void *address;
         void (*call)(int, const char *, const void *, int64_t);
-    } agent;
+    } memcurve_agent_;
     if (!__atomic_load_n(&searched, __ATOMIC_ACQUIRE)) {
         void *program = dlopen(NULL, RTLD_LAZY);
         __atomic_store_n(&entry, program ? dlsym(program, "memcurve_agent_request") : NULL, __ATOMIC_RELAXED);
         (void)dlerror();
         __atomic_store_n(&searched, 1, __ATOMIC_RELEASE);
     }
-    agent.address = __atomic_load_n(&entry, __ATOMIC_RELAXED);
-    if (agent.address)
-        agent.call(request, name, pointer, value);
+    memcurve_agent_.address = __atomic_load_n(&entry, __ATOMIC_RELAXED);
+    if (memcurve_agent_.address)
+        memcurve_agent_.call(request, name, pointer, value);
 }
 
 /* A training step has ended. Call it at the same point of every step: memory is compared there. */

@@ -175,9 +175,17 @@ static bool survives_running_out(Bench *bench) {
 static const struct {
     const char *name;
     bool (*run)(Bench *);
-} CASES[] = {CASE(fill_stops_at_its_count), CASE(add_scaled), CASE(matmul_in_every_layout), CASE(add_bias),
-             CASE(sum_rows), CASE(gate), CASE(cross_entropy_with_large_logits), CASE(adam), CASE(collectives),
-             CASE(round_trip_through_device_zero), CASE(survives_running_out)};
+} CASES[] = {CASE(fill_stops_at_its_count),
+             CASE(add_scaled),
+             CASE(matmul_in_every_layout),
+             CASE(add_bias),
+             CASE(sum_rows),
+             CASE(gate),
+             CASE(cross_entropy_with_large_logits),
+             CASE(adam),
+             CASE(collectives),
+             CASE(round_trip_through_device_zero),
+             CASE(survives_running_out)};
 
 static bool run_cases(Backend *backend) {
     static Bench bench;

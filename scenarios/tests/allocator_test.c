@@ -10,8 +10,12 @@ Test(allocator, sizes_blocks_and_segments_as_pytorch_does) {
     const struct {
         size_t request, allocated, reserved;
     } cases[] = {
-        {1, 512, 2 * MIB}, {513, 1024, 2 * MIB}, {MIB, MIB, 2 * MIB}, {MIB + 1, MIB + 512, 20 * MIB},
-        {10 * MIB, 10 * MIB, 10 * MIB}, {10 * MIB + 1, 10 * MIB + 512, 12 * MIB},
+        {1, 512, 2 * MIB},
+        {513, 1024, 2 * MIB},
+        {MIB, MIB, 2 * MIB},
+        {MIB + 1, MIB + 512, 20 * MIB},
+        {10 * MIB, 10 * MIB, 10 * MIB},
+        {10 * MIB + 1, 10 * MIB + 512, 12 * MIB},
         {11 * MIB, 12 * MIB, 12 * MIB}, /* a remainder of 1 MiB is not worth a split */
     };
     Allocator *allocator = runtime_allocator(&runtime, 0);

@@ -29,9 +29,10 @@ Test(autograd, gradients_agree_with_finite_differences) {
         double error = 0, size = 0;
         for (size_t j = 0; j < tensor_count(parameter); j += tensor_count(parameter) / 50 + 1) {
             float *weight = &parameter->values[j];
-            double numeric = 2 *
-                             (loss_at(&model, batch, weight, *weight + 0.002F) -
-                              loss_at(&model, batch, weight, *weight - 0.002F)) / 0.004;
+            double numeric =
+                2 *
+                (loss_at(&model, batch, weight, *weight + 0.002F) - loss_at(&model, batch, weight, *weight - 0.002F)) /
+                0.004;
             error += fabs(numeric - parameter->gradient->values[j]);
             size += fabs(numeric);
         }

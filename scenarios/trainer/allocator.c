@@ -94,8 +94,11 @@ static void split(Allocator *allocator, Block *block, size_t bytes) {
     size_t spare = block->bytes - bytes;
     if (block->small_pool ? spare < GRAIN : spare <= SMALL_REQUEST)
         return;
-    Block *rest = new_block(allocator, (Block){.memory = block->memory + bytes, .bytes = spare,
-                                               .small_pool = block->small_pool, .before = block, .after = block->after});
+    Block *rest = new_block(allocator, (Block){.memory = block->memory + bytes,
+                                               .bytes = spare,
+                                               .small_pool = block->small_pool,
+                                               .before = block,
+                                               .after = block->after});
     if (!rest)
         return;
     if (block->after)

@@ -12,7 +12,7 @@ typedef void NodeBackward(const Node *node, Tensor *output_gradient, Tensor *gra
 
 struct Node {
     int references;
-    int waiting; /* during backward: consumers that have yet to hand in a gradient */
+    int waiting;            /* during backward: consumers that have yet to hand in a gradient */
     NodeBackward *backward; /* NULL once it has run */
     struct {
         Node *node;

@@ -55,11 +55,15 @@ static bool parse_option(int option, const char *value, Trainer *trainer, Setup 
 }
 
 static bool parse_options(int argc, char **argv, Trainer *trainer, Setup *setup) {
-    static const struct option OPTIONS[] = {
-        {"variant", required_argument, NULL, 'v'}, {"backend", required_argument, NULL, 'b'},
-        {"steps", required_argument, NULL, 's'}, {"epochs", required_argument, NULL, 'e'},
-        {"seed", required_argument, NULL, 'r'}, {"devices", required_argument, NULL, 'd'},
-        {"device-memory", required_argument, NULL, 'm'}, {"checkpoints", required_argument, NULL, 'c'}, {0}};
+    static const struct option OPTIONS[] = {{"variant", required_argument, NULL, 'v'},
+                                            {"backend", required_argument, NULL, 'b'},
+                                            {"steps", required_argument, NULL, 's'},
+                                            {"epochs", required_argument, NULL, 'e'},
+                                            {"seed", required_argument, NULL, 'r'},
+                                            {"devices", required_argument, NULL, 'd'},
+                                            {"device-memory", required_argument, NULL, 'm'},
+                                            {"checkpoints", required_argument, NULL, 'c'},
+                                            {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1;)
         if (!parse_option(option, optarg, trainer, setup))

@@ -62,8 +62,12 @@ Tensor *tensor_rows(const Tensor *tensor, int first, int rows) {
     Tensor *view = tensor ? runtime_calloc(tensor->runtime, sizeof *view) : NULL;
     if (!view)
         return NULL;
-    *view = (Tensor){.runtime = tensor->runtime, .references = 1, .rows = rows, .columns = tensor->columns,
-                     .device = tensor->device, .values = tensor->values + (size_t)first * tensor->columns,
+    *view = (Tensor){.runtime = tensor->runtime,
+                     .references = 1,
+                     .rows = rows,
+                     .columns = tensor->columns,
+                     .device = tensor->device,
+                     .values = tensor->values + (size_t)first * tensor->columns,
                      .storage = tensor->storage};
     view->storage->references++;
     return view;

@@ -1,0 +1,181 @@
+/* What the agent's files share. The agent lives in other people's processes, so it keeps to these rules:
+ * it needs libc alone, starts no thread, keeps no descriptor, never calls malloc on its own behalf, leaves errno as
+ * it found it, and never waits inside malloc or free. */
+#ifndef MEMCURVE_AGENT_H
+#define MEMCURVE_AGENT_H
+
+#include <sched.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <time.h>
+
+#include "channel.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define LOAD(variable) __atomic_load_n(&(variable), __ATOMIC_RELAXED)
+#define STORE(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELAXED)
+#define ADD(variable, value) __atomic_add_fetch(&(variable), value, __ATOMIC_RELAXED)
+#define ACQUIRE(variable) __atomic_load_n(&(variable), __ATOMIC_ACQUIRE)
+#define PUBLISH(variable, value) __atomic_store_n(&(variable), value, __ATOMIC_RELEASE)
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+
+#pragma GCC visibility push(hidden)
+
+enum {
+    TRACKER_BUCKETS = 1 << 15,
+    TRACKER_WAYS = 8,
+    TRACKER_KEYS = 1 << 15,
+    TRACKER_GRAIN_BYTES = 2048,
+    STACK_INDEX_SIZE = 2 * CHANNEL_SITES,
+    MAPPINGS_MAX = 1 << 14,
+};
+
+/* A cheap guess at "the same call site", and what is known of the blocks from there. See tracker.c. */
+typedef struct {
+    uint32_t tag;
+    int32_t live, record; /* tracked blocks now, and the most that ever outlasted a tick */
+    uint32_t tick, record_tick, growing_until;
+    uint32_t unwinds;
+    uint16_t sightings, generation;
+} Key;
+
+typedef struct {
+    uintptr_t address;
+    uint64_t key : 15, generation : 8, site : 13, weight : 28; /* weight: the site's bytes, in units of 64 */
+} Tracked;
+
+typedef struct {
+    uint64_t hash;
+    uint32_t value;
+} IndexEntry;
+
+typedef struct {
+    uintptr_t start, end;
+} Range;
+
+/* All of the agent's sizeable memory is in its slot, so that the harness can tell it from the job's. */
+typedef struct {
+    Slot shared;
+    uint64_t tags[TRACKER_BUCKETS]; /* a byte for each way; 0 is free */
+    Tracked tracked[TRACKER_BUCKETS][TRACKER_WAYS];
+    Key keys[TRACKER_KEYS];
+    IndexEntry sites[STACK_INDEX_SIZE], names[STACK_INDEX_SIZE];
+    Range mappings[MAPPINGS_MAX]; /* sorted */
+} AgentMemory;
+
+_Static_assert(sizeof(AgentMemory) <= CHANNEL_SLOT_BYTES, "the agent's memory must fit its slot");
+
+/* On a page that the kernel zeroes in a forked child, however it was forked: the child starts with no slot and with
+ * every lock open. */
+typedef struct {
+    AgentMemory *counting; /* `memory`, unless the agent has stepped aside */
+    AgentMemory *memory;
+    size_t grain_bytes; /* smaller blocks are tracked one per so many bytes */
+    uint32_t tick, channel_tick;
+    _Alignas(64) int32_t tracked_estimate;
+    _Alignas(64) bool unwind_lock, marks_lock, mappings_lock;
+    int64_t debt_ns, debt_time_ns;
+    uint32_t stack_bytes, name_count, mapping_count;
+    int64_t next_recorded_step, next_recorded_epoch, snapshot_time_ns;
+    uint32_t phase_entries[CHANNEL_PHASES], phase_marks_in_step;
+    bool lanes_taken[CHANNEL_LANES];
+} Agent;
+
+typedef struct {
+    int64_t countdown_bytes;
+    uint64_t random;
+    uint32_t lane; /* 0: none yet */
+    bool busy;     /* in the agent already: through a signal, or a library that it called */
+} ThreadState;
+
+extern Agent *agent;
+extern ChannelHeader *agent_channel;
+extern __thread ThreadState thread_state __attribute__((tls_model("initial-exec")));
+
+static inline int64_t agent_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+static inline uint64_t agent_mix(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15U;
+    return hash ^ (hash >> 32);
+}
+
+static inline bool agent_try_lock(bool *lock) {
+    return !__atomic_test_and_set(lock, __ATOMIC_ACQUIRE);
+}
+
+static inline void agent_lock(bool *lock) {
+    while (!agent_try_lock(lock))
+        sched_yield();
+}
+
+static inline void agent_unlock(bool *lock) {
+    __atomic_clear(lock, __ATOMIC_RELEASE);
+}
+
+static inline void agent_lose(uint32_t what) {
+    __atomic_or_fetch(&agent->memory->shared.state.lost, what, __ATOMIC_RELAXED);
+}
+
+/* heap.c */
+Aside heap_start(void);
+int64_t heap_live_bytes(void);
+/* Whether this code address is the allocator's, whose mappings the heap already covers. */
+bool heap_is_allocator(uintptr_t address);
+
+/* mappings.c */
+void mappings_start(void);
+
+/* tracker.c: follows a sample of the live blocks. `weight` is the bytes that this one stands for. */
+void tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller);
+void tracker_remove_from(size_t bucket, uint64_t candidates, uintptr_t address);
+uint64_t tracker_random(void);
+
+static inline uint64_t tracker_hash(uintptr_t address) {
+    return address * 0x9E3779B97F4A7C15U;
+}
+
+static inline uint64_t tracker_tag(uint64_t hash) {
+    return ((hash >> 41) & 0x7F) | 0x80;
+}
+
+/* Runs on every free: one load tells nearly all untracked blocks from tracked ones. */
+static inline void tracker_remove(AgentMemory *memory, uintptr_t address) {
+    const uint64_t ones = 0x0101010101010101U;
+    uint64_t hash = tracker_hash(address), differences = ACQUIRE(memory->tags[hash >> 49]) ^ tracker_tag(hash) * ones;
+    uint64_t candidates = (differences - ones) & ~differences & ones << 7;
+    if (__builtin_expect(candidates != 0, 0))
+        tracker_remove_from(hash >> 49, candidates, address);
+}
+
+/* Keeps an address of one kind apart from the same address of another, such as a mapping's first block. */
+static inline uintptr_t tracker_address(int metric, const void *pointer) {
+    return (uintptr_t)pointer ^ (uintptr_t)(metric < SITE_COUNTER ? metric : SITE_COUNTER) << 62;
+}
+
+/* stacks.c: the site of the calling thread's stack, or 0. Needs `unwind_lock`. */
+uint32_t stacks_capture(int metric);
+
+/* python.c */
+typedef struct {
+    uintptr_t code, file, function;
+    int32_t offset; /* of the instruction, in bytes */
+    uint64_t code_hash;
+} RawPythonFrame;
+
+void python_start(void);
+/* A number that differs between most Python call chains, for the price of one load. */
+uint64_t python_depth(void);
+/* The rest need `unwind_lock`. */
+int python_frames(RawPythonFrame frames[CHANNEL_PYTHON_FRAMES]);
+bool python_is_interpreter_loop(uintptr_t address);
+int python_line(const RawPythonFrame *frame);
+/* As UTF-8 with a NUL; returns the bytes written. */
+size_t python_string(uintptr_t string, char *text, size_t room);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,176 @@
+/* The other end of memcurve.h. At a mark the job's memory is read on the spot, the same point of every step. */
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent.h"
+#include "memcurve.h"
+#include "resident.h"
+
+enum {
+    /* So many marks of a kind are all recorded. Later ones thin out, to about 700 for each doubling of the run. */
+    UNTHINNED_MARKS = 2048,
+    MAX_PHASE_MARKS_IN_STEP = 64,
+    SNAPSHOT_INTERVAL_NS = 2000000,
+};
+
+/* Bare system calls, which a thread cannot be cancelled in while it holds the lock. */
+static Resident read_resident(void) {
+    static char status[8192];
+    long descriptor = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC), bytes = 0;
+    if (descriptor >= 0) {
+        bytes = syscall(SYS_read, descriptor, status, sizeof status - 1);
+        syscall(SYS_close, descriptor);
+    }
+    status[bytes > 0 ? bytes : 0] = '\0';
+    return resident_parse(status);
+}
+
+static int64_t record(Slot *slot) {
+    SlotState *state = &slot->state;
+    Mark *mark = &slot->marks[state->mark_count % CHANNEL_MARKS];
+    mark->time_ns = agent_now_ns();
+    mark->step = state->step;
+    mark->epoch = state->epoch;
+    mark->phase = state->phase;
+    mark->counts.heap = heap_live_bytes();
+    mark->counts.heap_high = LOAD(state->counts.heap_high);
+    mark->counts.mapped = LOAD(state->counts.mapped);
+    mark->resident = read_resident();
+    mark->counter_count = (int32_t)state->counter_count;
+    memcpy(mark->counts.counters, state->counts.counters, sizeof mark->counts.counters);
+    memcpy(mark->counts.counter_highs, state->counts.counter_highs, sizeof mark->counts.counter_highs);
+    PUBLISH(state->mark_count, state->mark_count + 1);
+    return mark->time_ns;
+}
+
+/* The gap is odd, so that the recorded steps do not all fall on one side of a pattern of two. */
+static bool is_due(int64_t number, int64_t *next) {
+    if (number < *next)
+        return false;
+    *next = number + (number < UNTHINNED_MARKS ? 1 : (2 * number / UNTHINNED_MARKS) | 1);
+    return true;
+}
+
+static void snapshot_sites(Slot *slot, int64_t now_ns) {
+    agent->snapshot_time_ns = now_ns;
+    __atomic_add_fetch(&slot->snapshot_version, 1, __ATOMIC_ACQ_REL);
+    slot->snapshot.time_ns = now_ns;
+    slot->snapshot.step = slot->state.step;
+    slot->snapshot.epoch = slot->state.epoch;
+    for (uint32_t site = 1, sites = ACQUIRE(slot->state.site_count); site < sites && site < CHANNEL_SITES; site++)
+        slot->snapshot.bytes[site] = LOAD(slot->site_bytes[site]);
+    __atomic_add_fetch(&slot->snapshot_version, 1, __ATOMIC_ACQ_REL);
+}
+
+static void end_step(Slot *slot) {
+    int64_t step = ADD(slot->state.step, 1);
+    ADD(agent->tick, 1);
+    agent->phase_marks_in_step = 0;
+    if (step == 1)
+        STORE(agent->debt_ns, 0); /* start-up has spent the advance, and now is when stacks matter */
+    if (!is_due(step, &agent->next_recorded_step))
+        return;
+    int64_t now_ns = record(slot);
+    if (now_ns - agent->snapshot_time_ns >= SNAPSHOT_INTERVAL_NS)
+        snapshot_sites(slot, now_ns);
+}
+
+static void copy_text(char *to, const char *from, size_t room) {
+    size_t length = strnlen(from, room - 1);
+    memcpy(to, from, length);
+    to[length] = '\0';
+}
+
+/* The name's index in a table of `stride`-byte entries, added if new; -1 if the table is full. */
+static int intern(void *table, size_t stride, uint32_t *count, uint32_t capacity, const char *name) {
+    uint32_t index = 0;
+    for (; index < *count && index < capacity; index++)
+        if (strncmp((char *)table + index * stride, name, CHANNEL_NAME_BYTES - 1) == 0)
+            return (int)index;
+    if (index == capacity) {
+        agent_lose(LOST_NAMES);
+        return -1;
+    }
+    copy_text((char *)table + index * stride, name, CHANNEL_NAME_BYTES);
+    PUBLISH(*count, index + 1);
+    return (int)index;
+}
+
+static void begin_phase(Slot *slot, const char *name) {
+    SlotState *state = &slot->state;
+    int phase = intern(state->phase_names, CHANNEL_NAME_BYTES, &state->phase_count, CHANNEL_PHASES, name);
+    phase = phase < 0 ? 0 : phase;
+    if (phase == state->phase)
+        return;
+    uint32_t *entries = agent->phase_entries;
+    entries[phase] += entries[phase] <= UNTHINNED_MARKS;
+    bool rare =
+        entries[phase] <= UNTHINNED_MARKS || entries[(uint32_t)state->phase % CHANNEL_PHASES] <= UNTHINNED_MARKS;
+    if (rare ||
+        (state->step + 1 >= agent->next_recorded_step && agent->phase_marks_in_step < MAX_PHASE_MARKS_IN_STEP)) {
+        agent->phase_marks_in_step++;
+        record(slot);
+    }
+    STORE(state->phase, phase);
+}
+
+static int find_counter(SlotState *state, const char *name) {
+    return intern(state->counter_names, CHANNEL_NAME_BYTES, &state->counter_count, CHANNEL_COUNTERS, name);
+}
+
+static void set_counter(SlotState *state, const char *name, int64_t value) {
+    int counter = find_counter(state, name);
+    if (counter < 0)
+        return;
+    state->counts.counters[counter] = value;
+    if (value > state->counts.counter_highs[counter])
+        state->counts.counter_highs[counter] = value;
+}
+
+static void describe(Slot *slot, const char *key, const char *value) {
+    int fact = intern(slot->facts, sizeof(Fact), &slot->state.fact_count, CHANNEL_FACTS, key);
+    if (fact < 0)
+        return;
+    copy_text(slot->facts[fact].value, value, sizeof slot->facts[fact].value);
+    PUBLISH(slot->state.fact_changes, slot->state.fact_changes + 1);
+}
+
+/* Returns the counter that a block was allocated for, or -1. */
+static int serve(Slot *slot, int request, const char *name, const void *pointer, int64_t value) {
+    if (request == MEMCURVE_REQUEST_STEP)
+        end_step(slot);
+    else if (request == MEMCURVE_REQUEST_EPOCH && is_due(++slot->state.epoch, &agent->next_recorded_epoch))
+        record(slot);
+    else if (request == MEMCURVE_REQUEST_PHASE)
+        begin_phase(slot, name ? name : "");
+    else if (request == MEMCURVE_REQUEST_COUNTER && name)
+        set_counter(&slot->state, name, value);
+    else if (request == MEMCURVE_REQUEST_DESCRIBE && name && pointer)
+        describe(slot, name, pointer);
+    else if (request == MEMCURVE_REQUEST_ALLOCATED && name && pointer && value > 0)
+        return find_counter(&slot->state, name);
+    return -1;
+}
+
+EXPORT void memcurve_agent_request(int request, const char *name, const void *pointer, int64_t value) {
+    AgentMemory *memory = LOAD(agent->memory);
+    if (!memory || thread_state.busy)
+        return;
+    if (request == MEMCURVE_REQUEST_RELEASED) {
+        tracker_remove(memory, tracker_address(SITE_COUNTER, pointer));
+        return;
+    }
+    int saved_errno = errno;
+    thread_state.busy = true;
+    agent_lock(&agent->marks_lock);
+    int counter = serve(&memory->shared, request, name, pointer, value);
+    agent_unlock(&agent->marks_lock);
+    thread_state.busy = false;
+    if (counter >= 0)
+        tracker_add(SITE_COUNTER + counter, tracker_address(SITE_COUNTER, pointer), (size_t)value, (size_t)value,
+                    CALLER);
+    errno = saved_errno;
+}

@@ -1,0 +1,183 @@
+/* The calling thread's Python frames, on CPython 3.9 to 3.14, read without the GIL.
+ *
+ * A thread's own frames cannot move while it is inside malloc. Even so they are read through the kernel, so that a
+ * layout that is not what we think gives no frames instead of a crash. */
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "agent.h"
+
+enum { NONE = -1, WINDOW_BYTES = 4096, CODE_HEAD_BYTES = 128, OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
+
+/* Byte offsets on 64-bit builds, from each version's headers. The tests try every version that is installed. */
+typedef struct {
+    int minor;
+    int top, top_within;          /* PyThreadState: the top frame, or a _PyCFrame and the frame's place in that */
+    int depth;                    /* PyThreadState: recursion_depth or datastack_top */
+    int previous, code, position; /* a frame */
+    int position_scale;           /* bytes per unit of f_lasti; 0 where the position is a pointer */
+    int owner, entry_owner;       /* a frame; from this owner up it only marks an entry from C */
+    int file, function, first_line, instructions; /* PyCodeObject */
+    int ascii_data, unicode_data;                 /* a compact str */
+} Layout;
+
+static const Layout LAYOUTS[] = {
+    {9, 24, NONE, 32, 24, 32, 104, 1, NONE, 0, 104, 112, 40, 0, 48, 72},
+    {10, 24, NONE, 32, 24, 32, 96, 2, NONE, 0, 104, 112, 40, 0, 48, 72},
+    {11, 56, 8, 304, 48, 32, 56, 0, NONE, 0, 112, 120, 72, 184, 48, 72},
+    {12, 56, 0, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56},
+    {13, 72, NONE, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56},
+    {14, 72, NONE, 240, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56},
+};
+
+static struct {
+    const Layout *layout; /* NULL: no Python, or one that we do not know */
+    bool unknown;
+    int (*is_initialized)(void);
+    char *(*thread_state)(void);
+    int (*address_to_line)(uintptr_t, int);
+    uintptr_t code_type;
+    Range loop;
+} python;
+
+/* The page read last: frames lie close together, so one system call serves many. */
+static struct {
+    pid_t pid;
+    uintptr_t start;
+    char bytes[WINDOW_BYTES];
+} window;
+
+static const Layout *find_layout(const char *version) {
+    /* Free-threaded and reference-tracing builds lay their objects out differently. */
+    if (strncmp(version, "3.", 2) != 0 || dlsym(RTLD_DEFAULT, "_Py_DecRefShared") ||
+        dlsym(RTLD_DEFAULT, "_Py_ForgetReference"))
+        return NULL;
+    for (size_t i = 0; i < sizeof LAYOUTS / sizeof *LAYOUTS; i++)
+        if (LAYOUTS[i].minor == strtol(version + 2, NULL, 10))
+            return &LAYOUTS[i];
+    return NULL;
+}
+
+void python_start(void) {
+    const char *(*version)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
+    if (version) {
+        python.is_initialized = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+        python.thread_state = (char *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
+        python.address_to_line = (int (*)(uintptr_t, int))dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
+        python.code_type = (uintptr_t)dlsym(RTLD_DEFAULT, "PyCode_Type");
+        if (python.is_initialized && python.thread_state && python.address_to_line && python.code_type)
+            python.layout = find_layout(version());
+        python.unknown = !python.layout;
+        void *loop = dlsym(RTLD_DEFAULT, "_PyEval_EvalFrameDefault");
+        Dl_info place;
+        const ElfW(Sym) *symbol = NULL;
+        if (loop && dladdr1(loop, &place, (void **)&symbol, RTLD_DL_SYMENT) && symbol)
+            python.loop = (Range){(uintptr_t)loop, (uintptr_t)loop + symbol->st_size};
+    }
+    dlerror();
+}
+
+static char *this_thread(void) {
+    return python.layout && python.is_initialized() ? python.thread_state() : NULL;
+}
+
+uint64_t python_depth(void) {
+    const char *thread = this_thread();
+    uint32_t depth = 0;
+    if (thread)
+        memcpy(&depth, thread + python.layout->depth, sizeof depth);
+    return depth;
+}
+
+bool python_is_interpreter_loop(uintptr_t address) {
+    return address >= python.loop.start && address < python.loop.end;
+}
+
+static bool fetch(void *to, uintptr_t from, size_t bytes) {
+    struct iovec local = {to, bytes}, remote = {(void *)from, bytes};
+    return process_vm_readv(window.pid, &local, 1, &remote, 1, 0) == (ssize_t)bytes;
+}
+
+/* A field, which never straddles a page; 0 if it cannot be read. */
+static uint64_t field(uintptr_t object, int offset, size_t bytes) {
+    uintptr_t address = object + offset, start = address & ~(uintptr_t)(WINDOW_BYTES - 1);
+    uint64_t value = 0;
+    if (start != window.start)
+        window.start = fetch(window.bytes, start, WINDOW_BYTES) ? start : 0;
+    if (window.start && address % bytes == 0)
+        memcpy(&value, window.bytes + (address - start), bytes);
+    return value;
+}
+
+static bool read_frame(uintptr_t frame, RawPythonFrame *raw) {
+    const Layout *layout = python.layout;
+    uintptr_t head[CODE_HEAD_BYTES / 8];
+    raw->code = field(frame, layout->code, 8) & ~(uintptr_t)3; /* 3.14 keeps tags in the low bits */
+    if ((layout->owner != NONE && (int)field(frame, layout->owner, 1) >= layout->entry_owner) ||
+        !fetch(head, raw->code, sizeof head) || head[OBJECT_TYPE / 8] != python.code_type)
+        return false;
+    int64_t offset = layout->position_scale
+                         ? (int64_t)(int32_t)field(frame, layout->position, 4) * layout->position_scale
+                         : (int64_t)(field(frame, layout->position, 8) - raw->code - layout->instructions);
+    /* From 3.11 a code object's size is its count of two-byte instructions. */
+    raw->offset = offset < 0 || (!layout->position_scale && (uint64_t)offset / 2 >= head[2]) ? -1 : (int32_t)offset;
+    raw->file = head[layout->file / 8];
+    raw->function = head[layout->function / 8];
+    uint32_t first_line = 0;
+    memcpy(&first_line, (char *)head + layout->first_line, sizeof first_line);
+    raw->code_hash = agent_mix(agent_mix(agent_mix(agent_mix(0, raw->code), raw->file), raw->function), first_line);
+    return true;
+}
+
+int python_frames(RawPythonFrame frames[CHANNEL_PYTHON_FRAMES]) {
+    uintptr_t thread = (uintptr_t)this_thread();
+    if (python.unknown)
+        agent_lose(LOST_PYTHON_FRAMES);
+    if (!thread)
+        return 0;
+    window.pid = getpid();
+    window.start = 0;
+    uintptr_t frame = field(thread, python.layout->top, 8);
+    if (!window.start)
+        agent_lose(LOST_PYTHON_FRAMES); /* a sandbox forbids the system call */
+    if (frame && python.layout->top_within != NONE)
+        frame = field(frame, python.layout->top_within, 8);
+    int count = 0;
+    for (int visited = 0; frame && count < CHANNEL_PYTHON_FRAMES && visited < 2 * CHANNEL_PYTHON_FRAMES; visited++) {
+        count += read_frame(frame, &frames[count]);
+        frame = field(frame, python.layout->previous, 8);
+    }
+    return count;
+}
+
+int python_line(const RawPythonFrame *frame) {
+    return python.address_to_line(frame->code, frame->offset);
+}
+
+static size_t put_utf8(char *text, uint32_t character) {
+    if (character < 0x80 || (character >= 0xDC80 && character <= 0xDCFF)) {
+        text[0] = (char)(character & 0xFF); /* the surrogates are how Python carries a path's undecodable bytes */
+        return 1;
+    }
+    size_t bytes = character < 0x800 ? 2 : character < 0x10000 ? 3 : 4;
+    for (size_t i = bytes - 1; i > 0; i--, character >>= 6)
+        text[i] = (char)(0x80 | (character & 0x3F));
+    text[0] = (char)(((0xF00 >> bytes) & 0xFF) | character);
+    return bytes;
+}
+
+size_t python_string(uintptr_t string, char *text, size_t room) {
+    uint64_t length = field(string, STRING_LENGTH, 8), state = field(string, STRING_STATE, 1);
+    size_t width = state >> 2 & 7, used = 0;
+    bool compact = state & 0x20, ascii = state & 0x40;
+    uintptr_t data = string + (ascii ? python.layout->ascii_data : python.layout->unicode_data);
+    if (compact && (width == 1 || width == 2 || width == 4))
+        for (uint64_t i = 0; i < length && used + 5 <= room; i++)
+            used += put_utf8(text + used, (uint32_t)field(data + i * width, 0, width));
+    text[used] = '\0';
+    return used + 1;
+}

@@ -1,0 +1,102 @@
+/* Takes the calling thread's stack and stores each distinct one once. Names are looked up later, outside the job.
+ *
+ * The unwinder is a private copy of libgcc's. The job's own copy calls malloc while it holds a lock, and libunwind
+ * would take over the job's C++ exceptions and open descriptors. */
+#include <string.h>
+#include <unwind.h>
+
+#include "agent.h"
+
+enum { MAX_FILE_BYTES = 768, MAX_FUNCTION_BYTES = 256 };
+
+extern const char __ehdr_start[] __attribute__((visibility("hidden"))), __etext[] __attribute__((visibility("hidden")));
+
+/* Guarded by `unwind_lock`; static, since the job's threads may have little stack to spare. */
+static struct {
+    StackHeader header;
+    uintptr_t native[CHANNEL_NATIVE_FRAMES];
+    RawPythonFrame python[CHANNEL_PYTHON_FRAMES];
+} taken;
+
+static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *unused) {
+    uintptr_t address = _Unwind_GetIP(context);
+    if (!address || (taken.header.python_count && python_is_interpreter_loop(address)))
+        return _URC_END_OF_STACK;
+    if (address < (uintptr_t)__ehdr_start || address >= (uintptr_t)__etext)
+        taken.native[taken.header.native_count++] = address;
+    return taken.header.native_count < CHANNEL_NATIVE_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* The entry with this hash, or the free one where it belongs. Callers keep the index at most half full. */
+static IndexEntry *look_up(IndexEntry *index, uint64_t hash) {
+    size_t at = hash % STACK_INDEX_SIZE;
+    for (int probes = 0; probes < STACK_INDEX_SIZE && index[at].hash && index[at].hash != hash; probes++)
+        at = (at + 1) % STACK_INDEX_SIZE;
+    return &index[at];
+}
+
+static bool has_room(size_t bytes) {
+    return agent->stack_bytes + bytes + 8 <= CHANNEL_STACK_BYTES;
+}
+
+static bool store_names(AgentMemory *memory, const RawPythonFrame *frame, uint32_t *offset) {
+    uint64_t hash = frame->code_hash ? frame->code_hash : 1;
+    IndexEntry *entry = look_up(memory->names, hash);
+    if (!entry->hash) {
+        if (!has_room(MAX_FILE_BYTES + MAX_FUNCTION_BYTES) || agent->name_count >= STACK_INDEX_SIZE / 2)
+            return false;
+        *entry = (IndexEntry){hash, agent->stack_bytes};
+        agent->name_count++;
+        agent->stack_bytes += python_string(frame->file, memory->shared.stacks + agent->stack_bytes, MAX_FILE_BYTES);
+        agent->stack_bytes +=
+            python_string(frame->function, memory->shared.stacks + agent->stack_bytes, MAX_FUNCTION_BYTES);
+    }
+    *offset = entry->value;
+    return true;
+}
+
+static void append(Slot *slot, const void *content, size_t bytes) {
+    memcpy(slot->stacks + agent->stack_bytes, content, bytes);
+    agent->stack_bytes += bytes;
+}
+
+static uint32_t store_site(AgentMemory *memory) {
+    static PythonFrame frames[CHANNEL_PYTHON_FRAMES];
+    Slot *slot = &memory->shared;
+    uint32_t site = LOAD(slot->state.site_count);
+    if (site >= CHANNEL_SITES)
+        return 0;
+    for (int i = 0; i < taken.header.python_count; i++) {
+        if (!store_names(memory, &taken.python[i], &frames[i].names))
+            return 0;
+        frames[i].line = python_line(&taken.python[i]);
+    }
+    if (!has_room(sizeof taken.header + sizeof taken.native + sizeof frames))
+        return 0;
+    slot->site_stacks[site] = agent->stack_bytes;
+    append(slot, &taken.header, sizeof taken.header);
+    append(slot, taken.native, taken.header.native_count * sizeof *taken.native);
+    append(slot, frames, taken.header.python_count * sizeof *frames);
+    PUBLISH(slot->state.site_count, site + 1);
+    return site;
+}
+
+uint32_t stacks_capture(int metric) {
+    AgentMemory *memory = agent->memory;
+    taken.header = (StackHeader){.metric = (uint16_t)metric, .python_count = (uint16_t)python_frames(taken.python)};
+    _Unwind_Backtrace(visit, NULL);
+    uint64_t hash = agent_mix(1, metric);
+    for (int i = 0; i < taken.header.native_count; i++)
+        hash = agent_mix(hash, taken.native[i]);
+    for (int i = 0; i < taken.header.python_count; i++)
+        hash = agent_mix(agent_mix(hash, taken.python[i].code_hash), (uint64_t)taken.python[i].offset);
+    IndexEntry *entry = look_up(memory->sites, hash);
+    if (entry->hash)
+        return entry->value % CHANNEL_SITES;
+    uint32_t site = store_site(memory);
+    if (site)
+        *entry = (IndexEntry){hash, site};
+    else
+        agent_lose(LOST_SITES);
+    return site;
+}

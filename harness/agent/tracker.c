@@ -1,0 +1,186 @@
+/* Decides which allocations are worth a stack.
+ *
+ * A stack costs as much as a thousand mallocs, and a training step frees nearly all that it allocates. So blocks are
+ * first followed by a key that costs nothing: the caller's address, the depths of the native and Python stacks, the
+ * phase and the size class. Only while a key's blocks pile up from one tick (a step) to the next are their stacks
+ * taken, within a budget of time. A block counts for a site only through its own stack, never through its key, so
+ * two lines that share a key cannot be confused. */
+#include <errno.h>
+
+#include "agent.h"
+
+enum {
+    KEY_WAYS = 4,
+    WEIGHT_UNIT = 64,
+    /* The first blocks of a new key get a stack at once if they are large: there may never be a third. */
+    FIRST_SIGHTINGS = 2,
+    LARGE_BYTES = 32 << 10,
+    HUGE_BYTES = 256 << 10,
+    /* Unwinding may take 1/200 of the time, on top of an advance. */
+    BUDGET_SHARE = 200,
+    ADVANCE_NS = 30000000,
+    MAX_CHARGE_NS = 200000, /* longer than that, the thread was not running */
+    /* One tracked block in so many updates the shared count. */
+    ESTIMATE_EVERY = 32,
+};
+
+uint64_t tracker_random(void) {
+    thread_state.random += 0x9E3779B97F4A7C15U;
+    return agent_mix(agent_mix(0, thread_state.random), (uintptr_t)&thread_state);
+}
+
+/* Steps advance the tick. So does time, slowly once there are steps. */
+static uint32_t current_tick(const SlotState *state) {
+    uint32_t clock = LOAD(agent_channel->tick);
+    if (clock - LOAD(agent->channel_tick) >= (LOAD(state->step) ? 1000 / CHANNEL_TICK_MS : 1)) {
+        STORE(agent->channel_tick, clock);
+        ADD(agent->tick, 1);
+    }
+    return LOAD(agent->tick);
+}
+
+/* Threads seldom share a key, as it holds a stack address. When they do, a lost update costs a sample at most. */
+static Key *find_key(AgentMemory *memory, uint64_t hash, uint32_t tick) {
+    Key *ways = &memory->keys[hash % (TRACKER_KEYS / KEY_WAYS) * KEY_WAYS], *victim = ways;
+    uint32_t tag = (uint32_t)(hash >> 32) | 1;
+    for (Key *key = ways; key < ways + KEY_WAYS; key++)
+        if (LOAD(key->tag) == tag)
+            return key;
+    uint64_t idlest = 0;
+    for (Key *key = ways; key < ways + KEY_WAYS; key++) {
+        uint64_t idle =
+            LOAD(key->tag) ? (uint64_t)(tick - LOAD(key->tick) + 1) << (LOAD(key->live) ? 0 : 8) : UINT64_MAX;
+        if (idle > idlest) {
+            idlest = idle;
+            victim = key;
+        }
+    }
+    STORE(victim->tag, tag);
+    STORE(victim->generation, (LOAD(victim->generation) + 1) & 0xFF);
+    STORE(victim->live, 0);
+    STORE(victim->record, 0);
+    STORE(victim->tick, tick);
+    STORE(victim->record_tick, tick);
+    STORE(victim->growing_until, 0);
+    STORE(victim->unwinds, 0);
+    STORE(victim->sightings, 0);
+    return victim;
+}
+
+/* One block that outlasts its step is a loop variable; a second is a suspect, for four times as long as it took. */
+static bool is_growing(Key *key, uint32_t tick) {
+    if (LOAD(key->tick) != tick) {
+        STORE(key->tick, tick);
+        int32_t live = LOAD(key->live);
+        if (live > LOAD(key->record)) {
+            if (live >= 2)
+                STORE(key->growing_until, tick + 4 * (tick - LOAD(key->record_tick)) + 8);
+            STORE(key->record, live);
+            STORE(key->record_tick, tick);
+        }
+    }
+    return tick < LOAD(key->growing_until);
+}
+
+static int64_t debt_ns(int64_t now_ns) {
+    int64_t debt = LOAD(agent->debt_ns) - (now_ns - LOAD(agent->debt_time_ns)) / BUDGET_SHARE;
+    return debt > 0 ? debt : 0;
+}
+
+/* Returns the site, or 0. Over budget it takes one stack in N and multiplies `weight` by N, which keeps each site's
+ * sum unbiased. N rises fastest for the keys that have had the most stacks. */
+static __attribute__((noinline)) uint32_t sample(int metric, Key *key, size_t bytes, bool growing, size_t *weight) {
+    int64_t start_ns = agent_now_ns(), debt = debt_ns(start_ns);
+    bool free_of_charge = bytes >= HUGE_BYTES && LOAD(key->unwinds) < 2 * FIRST_SIGHTINGS;
+    if (!free_of_charge && !growing && debt > ADVANCE_NS / 2)
+        return 0;
+    if (!free_of_charge && debt > ADVANCE_NS) {
+        int64_t excess_ms = (debt - ADVANCE_NS) / 1000000;
+        uint64_t one_in = 1 + ((uint64_t)LOAD(key->unwinds) + 1) * ((1U << (excess_ms < 20 ? excess_ms : 20)) - 1) / 16;
+        if (tracker_random() % one_in != 0)
+            return 0;
+        *weight *= one_in;
+    }
+    if (!agent_try_lock(&agent->unwind_lock))
+        return 0;
+    int saved_errno = errno;
+    uint32_t site = stacks_capture(metric);
+    errno = saved_errno;
+    ADD(key->unwinds, 1);
+    int64_t cost_ns = free_of_charge ? 0 : agent_now_ns() - start_ns;
+    STORE(agent->debt_ns, debt + (cost_ns < MAX_CHARGE_NS ? cost_ns : MAX_CHARGE_NS));
+    STORE(agent->debt_time_ns, start_ns);
+    agent_unlock(&agent->unwind_lock);
+    return site;
+}
+
+/* From a third full the grain doubles with each further 3%, so that the table never fills. */
+static void count_tracked(size_t bucket, int change) {
+    if (bucket % ESTIMATE_EVERY != 0)
+        return;
+    const int capacity = TRACKER_BUCKETS * TRACKER_WAYS;
+    int doublings = (ADD(agent->tracked_estimate, change * ESTIMATE_EVERY) - capacity / 3) / (capacity / 32);
+    size_t grain = (size_t)TRACKER_GRAIN_BYTES << (doublings < 0 ? 0 : doublings < 16 ? doublings : 16);
+    if (grain != LOAD(agent->grain_bytes))
+        STORE(agent->grain_bytes, grain);
+}
+
+static Tracked *claim_entry(AgentMemory *memory, uintptr_t address) {
+    uint64_t hash = tracker_hash(address), *tags = &memory->tags[hash >> 49], seen = LOAD(*tags), vacant;
+    while ((vacant = ~seen & 0x8080808080808080U)) {
+        int way = __builtin_ctzll(vacant) / 8;
+        if (__atomic_compare_exchange_n(tags, &seen, seen | tracker_tag(hash) << 8 * way, true, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED)) {
+            count_tracked(hash >> 49, 1);
+            return &memory->tracked[hash >> 49][way];
+        }
+    }
+    return NULL;
+}
+
+void tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller) {
+    AgentMemory *memory = LOAD(agent->memory);
+    Tracked *entry = thread_state.busy ? NULL : claim_entry(memory, address);
+    if (!entry)
+        return;
+    thread_state.busy = true;
+    uint32_t tick = current_tick(&memory->shared.state);
+    uint64_t kind =
+        (uint64_t)__builtin_clzll(bytes | 1) | (uint64_t)LOAD(memory->shared.state.phase) << 8 | metric << 16;
+    uint64_t hash = agent_mix(agent_mix(caller ^ kind << 44, (uintptr_t)__builtin_frame_address(0)), python_depth());
+    Key *key = find_key(memory, hash, tick);
+    bool growing = is_growing(key, tick);
+    bool novel = bytes >= LARGE_BYTES && LOAD(key->sightings) < FIRST_SIGHTINGS;
+    if (novel)
+        ADD(key->sightings, 1);
+    uint32_t site = growing || novel ? sample(metric, key, bytes, growing, &weight) : 0;
+    uint64_t units = (weight + WEIGHT_UNIT / 2) / WEIGHT_UNIT, most = (1 << 28) - 1;
+    entry->key = key - memory->keys;
+    entry->generation = LOAD(key->generation);
+    entry->site = site;
+    entry->weight = units < most ? units : most;
+    ADD(key->live, 1);
+    if (site)
+        ADD(memory->shared.site_bytes[site], (int64_t)entry->weight * WEIGHT_UNIT);
+    PUBLISH(entry->address, address);
+    thread_state.busy = false;
+}
+
+void tracker_remove_from(size_t bucket, uint64_t candidates, uintptr_t address) {
+    AgentMemory *memory = LOAD(agent->memory);
+    for (; candidates; candidates &= candidates - 1) {
+        int way = __builtin_ctzll(candidates) / 8;
+        Tracked *entry = &memory->tracked[bucket][way];
+        if (ACQUIRE(entry->address) != address)
+            continue;
+        Key *key = &memory->keys[entry->key];
+        if (LOAD(key->generation) == entry->generation)
+            ADD(key->live, -1);
+        if (entry->site)
+            ADD(memory->shared.site_bytes[entry->site], -(int64_t)entry->weight * WEIGHT_UNIT);
+        STORE(entry->address, 0);
+        __atomic_and_fetch(&memory->tags[bucket], ~((uint64_t)0xFF << 8 * way), __ATOMIC_RELEASE);
+        count_tracked(bucket, -1);
+        return;
+    }
+}
