@@ -1,0 +1,47 @@
+#include "base/text.h"
+
+#include <string.h>
+
+char *text_printable(const char *text) {
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    GString *printable = g_string_new(NULL);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        g_string_append_unichar(printable, g_unichar_iscntrl(character) || (character | 1) == 0xFFFF ? ' ' : character);
+    }
+    return g_string_free(printable, FALSE);
+}
+
+static size_t edit_distance(const char *a, const char *b) {
+    size_t length = strlen(b);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+char *text_near(const char *typed, const char *const *names) {
+    GString *near = g_string_new(NULL);
+    for (; *names; names++)
+        if (edit_distance(typed, *names) <= 1 + strlen(typed) / 4 || (strlen(typed) >= 3 && strstr(*names, typed)))
+            g_string_append_printf(near, "%s%s", near->len ? ", " : "", *names);
+    return g_string_free(near, near->len == 0);
+}
+
+void text_note(GPtrArray *notes, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *raw = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *note = text_printable(raw);
+    if (!g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
+        g_ptr_array_add(notes, g_steal_pointer(&note));
+}

@@ -1,0 +1,28 @@
+/* A run against a baseline: a higher level, peak or rate, beyond what two runs of one job differ by. */
+#ifndef MEMCURVE_COMPARE_H
+#define MEMCURVE_COMPARE_H
+
+#include "judge/judge.h"
+
+typedef enum { MEASURE_LEVEL, MEASURE_PEAK, MEASURE_RATE } Measure;
+
+typedef struct {
+    const Finding *finding; /* of the new run */
+    const char *phase;      /* NULL: the whole run */
+    Measure measure;
+    double base, value, tolerance; /* a rate is on the finding's axis */
+    Verdict verdict;
+} Difference;
+
+typedef struct {
+    GArray *differences; /* Difference: all that were compared, the unchanged ones too */
+    GPtrArray *notices;
+    Verdict verdict;
+} Comparison;
+
+Comparison compare_runs(const Judgement *base, const Judgement *new);
+void comparison_clear(Comparison *comparison);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
+const char *measure_name(Measure measure);
+
+#endif

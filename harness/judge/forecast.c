@@ -1,0 +1,85 @@
+/* When the peaks will reach capacity. The ranks of a host share its memory, and the ranks on a device share that. */
+#include <math.h>
+
+#include "judge/stages.h"
+
+/* What one rank, or all, hold of one resource and add to it per unit of their axis. */
+typedef struct {
+    double crest, rate, rate_low, rate_high;
+} Demand;
+
+static bool share_resource(const Finding *a, const Finding *b) {
+    const RoleTraits *first = metric_traits(a->metric.role), *second = metric_traits(b->metric.role);
+    if (a->source != b->source || a->host != b->host || a->axis != b->axis)
+        return false;
+    if (!first->is_bytes || !second->is_bytes)
+        return a == b; /* descriptors are limited per process */
+    if (!second->is_gated || first->on_device != second->on_device)
+        return false;
+    return a->metric.device == b->metric.device;
+}
+
+/* Metrics of one rank overlap, so the largest counts; only shared memory comes on top of the others. */
+static void include(Demand *own, Demand *shared, const Finding *finding) {
+    Role role = finding->metric.role;
+    Demand *demand = role == ROLE_SHARED ? shared : own;
+    if (role != ROLE_MAPPED) /* reserved address space may be far more than is in use */
+        demand->crest = fmax(demand->crest, finding->crest);
+    const Rate *rate = &finding->trend.rate;
+    /* A coarse metric overrules an exact one only where it is clearly faster. */
+    if (finding->growing && (demand->rate == 0 || rate->value - rate->margin > demand->rate_high))
+        *demand = (Demand){demand->crest, rate->value, rate->value - rate->margin, rate->value + rate->margin};
+}
+
+static void add(Demand *total, Demand *part) {
+    *total = (Demand){total->crest + part->crest, total->rate + part->rate, total->rate_low + part->rate_low,
+                      total->rate_high + part->rate_high};
+    *part = (Demand){0};
+}
+
+/* An allocator fails when live bytes and the waste between them fill the device, not when its cache does. */
+static bool counts_for(const Finding *finding, const Finding *other) {
+    return share_resource(finding, other) &&
+           (finding->metric.role != ROLE_ALLOCATED || other->metric.role == ROLE_ALLOCATED || other->growing);
+}
+
+static Demand total_demand(GPtrArray *findings, const Finding *finding) {
+    Demand total = {0}, own = {0}, shared = {0};
+    int rank = -1;
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *other = findings->pdata[i];
+        if (!counts_for(finding, other))
+            continue;
+        if (other->rank != rank) {
+            add(&total, &own);
+            add(&total, &shared);
+        }
+        rank = other->rank;
+        include(&own, &shared, other);
+    }
+    add(&total, &own);
+    add(&total, &shared);
+    return total;
+}
+
+void forecast_all(GPtrArray *findings, const Policy *policy) {
+    for (guint i = 0; i < findings->len; i++) {
+        Finding *finding = findings->pdata[i];
+        if (!finding->growing || (!metric_traits(finding->metric.role)->is_gated && finding->verdict == VERDICT_PASS))
+            continue;
+        const Limit *limit = policy_limit(policy, LIMIT_CAPACITY, finding->name, finding->metric);
+        double capacity = limit ? limit->value : finding->capacity;
+        if (isnan(capacity))
+            continue;
+        Demand demand = total_demand(findings, finding);
+        if (demand.rate <= 0)
+            continue;
+        double room = MAX(capacity - demand.crest, 0), end = finding->trend.end;
+        finding->forecast = (Forecast){
+            .expected = finding_position(finding, end + room / demand.rate),
+            .earliest = finding_position(finding, end + room / demand.rate_high),
+            .latest = demand.rate_low > 0 ? finding_position(finding, end + room / demand.rate_low) : INFINITY,
+            .capacity = capacity,
+        };
+    }
+}

@@ -1,0 +1,187 @@
+/* From a rank's curves to its findings, before any verdict. */
+#include <math.h>
+
+#include "judge/stages.h"
+
+/* On a time axis start-up looks like a leak for a second or two; and for longer if steps have begun but are few. */
+static const double MIN_SECONDS = 2, MIN_SECONDS_OF_FEW_STEPS = 10;
+static const double WARM_UP = 0.1;
+
+static double track_span(const Track *track, Axis axis) {
+    return track->count ? track->points[track->count - 1].at[axis] - track->points[0].at[axis] : 0;
+}
+
+static void measure_pace(const Track *track, Finding *finding) {
+    size_t last = track->count - 1;
+    while (last > 0 && track->points[last].at[finding->axis] > finding->trend.end)
+        last--;
+    size_t first = last / 10;
+    for (Axis axis = 0; axis < AXIS_COUNT; axis++) {
+        const Point *from = &track->points[first], *to = &track->points[last];
+        finding->end_at[axis] = to->at[axis];
+        /* Epochs tick rarely, so they are measured from the first tick to the last. */
+        if (axis == AXIS_EPOCH && finding->axis != AXIS_EPOCH) {
+            for (from = track->points; from < to && from->at[axis] == track->points[0].at[axis];)
+                from++;
+            while (to > from && to[-1].at[axis] == to->at[axis])
+                to--;
+        }
+        double pace = (to->at[finding->axis] - from->at[finding->axis]) / (to->at[axis] - from->at[axis]);
+        finding->pace[axis] = axis == finding->axis ? 1 : pace > 0 && isfinite(pace) ? pace : NAN;
+        if (axis == AXIS_EPOCH && !isnan(finding->pace[axis]))
+            finding->end_at[axis] += (finding->trend.end - to->at[finding->axis]) / finding->pace[axis];
+    }
+}
+
+/* The phase whose net change comes closest to the whole growth. The largest would not do: a phase may hold much that
+ * the next one frees. */
+static const char *blame_phase(const Curve *curve, const Track *track, const Finding *finding) {
+    double kept[CURVE_MAX_PHASES] = {0}, total = 0;
+    for (const Point *point = track->points; point < track->points + track->count; point++)
+        if (point->at[finding->axis] > finding->trend.rate.from && point->at[finding->axis] < finding->trend.end)
+            for (int phase = 0; phase < curve->phase_count; phase++) {
+                kept[phase] += point->kept[phase];
+                total += point->kept[phase];
+            }
+    int best = -1;
+    for (int phase = 0; phase < curve->phase_count; phase++)
+        if (kept[phase] > 0 && (best < 0 || fabs(kept[phase] - total) < fabs(kept[best] - total)))
+            best = phase;
+    return best < 0 ? curve->peak_phase : curve->phases[best].name;
+}
+
+static void measure_crest(const Track *track, Finding *finding) {
+    const Trend *trend = &finding->trend;
+    double from = (trend->rate.from + trend->end) / 2, rate = trend->strength >= 1 ? trend->rate.value : 0;
+    finding->crest = trend->level;
+    for (const Point *point = track->points; point < track->points + track->count; point++) {
+        double x = point->at[finding->axis];
+        if (x >= from && x <= trend->end)
+            finding->crest = MAX(finding->crest, point->peak + rate * (trend->end - x));
+    }
+}
+
+static void draw_sketch(const Track *track, Finding *finding) {
+    finding->sketch_count = (int)MIN(track->count, SKETCH_POINTS);
+    for (size_t i = 0, point = 0; i < (size_t)finding->sketch_count; i++) {
+        float *drawn = finding->sketch[i];
+        drawn[0] = (float)track->points[point].at[finding->axis];
+        drawn[1] = INFINITY;
+        drawn[2] = -INFINITY;
+        for (; point < (i + 1) * track->count / (size_t)finding->sketch_count; point++) {
+            drawn[1] = fminf(drawn[1], (float)track->points[point].low);
+            drawn[2] = fmaxf(drawn[2], (float)track->points[point].high);
+        }
+    }
+}
+
+/* Where the user's own warm-up ends. Steps count as samples in a curve that has none. */
+static double warm_up_end(const Policy *policy, const Track *track, Axis axis, const Series *series) {
+    if (policy->warm_up_kind == WARM_UP_PERCENT)
+        return series_at(series, policy->warm_up / 100);
+    Axis unit = policy->warm_up_kind == WARM_UP_STEPS ? AXIS_STEP : AXIS_TIME;
+    double samples = 0;
+    for (const Point *point = track->points; point < track->points + track->count; samples += point++->samples)
+        if ((isnan(point->at[unit]) ? samples : point->at[unit]) >= policy->warm_up)
+            return point->at[axis];
+    return INFINITY;
+}
+
+static Noise noise_of(const Curve *curve, const Policy *policy) {
+    const RoleTraits *traits = metric_traits(curve->metric.role);
+    Noise noise = {traits->floor, traits->wander, traits->quantum, policy->warm_up_kind == WARM_UP_FOUND ? WARM_UP : 0};
+    /* With a limit it is the user who says how much growth matters. */
+    if (policy_limit(policy, LIMIT_GROWTH, curve->name, curve->metric) && traits->is_exact)
+        noise.floor = MIN(noise.floor, 4 * traits->quantum);
+    return noise;
+}
+
+static void measure_attempt(const RankCurves *rank, const Curve *curve, const Attempt *attempt, const Policy *policy,
+                            Finding *finding) {
+    const Track *marked = &attempt->marked, *timed = &attempt->timed;
+    double min_seconds = marked->count ? MIN_SECONDS_OF_FEW_STEPS : MIN_SECONDS;
+    bool long_in_time = track_span(timed, AXIS_TIME) >= min_seconds;
+    bool by_marks = marked->count >= TREND_MIN_READINGS || (marked->count && !long_in_time);
+    const Track *track = by_marks ? marked : timed;
+    finding->axis = !by_marks ? AXIS_TIME : isnan(marked->points[0].at[AXIS_STEP]) ? AXIS_EPOCH : AXIS_STEP;
+
+    g_auto(Series) series = series_from_track(track, finding->axis);
+    /* Our own steps mean that the job is at work. Another tool's may only count its polls. */
+    if ((!by_marks || rank->source) && metric_traits(curve->metric.role)->is_bytes)
+        series_trim(&series);
+    if (series.count && policy->warm_up_kind != WARM_UP_FOUND)
+        series_drop_before(&series, warm_up_end(policy, track, finding->axis, &series));
+    finding->excused_rate = sites_excuse(rank, policy, curve, finding->axis, &series);
+    size_t readings = series.count;
+    if (!by_marks && !long_in_time)
+        series.count = MIN(series.count, TREND_MIN_READINGS - 1);
+    Noise noise = noise_of(curve, policy);
+    finding->trend = trend_find(&series, &noise, policy->warm_up_kind != WARM_UP_FOUND);
+
+    if (finding->trend.shape == SHAPE_TOO_SHORT) {
+        double interval = track->count > 1 ? track_span(track, finding->axis) / (double)(track->count - 1) : by_marks;
+        finding->still_needed = MAX(TREND_MIN_READINGS - (double)readings, 1) * interval;
+        if (!by_marks)
+            finding->still_needed = MAX(finding->still_needed, MAX(min_seconds - track_span(track, AXIS_TIME), 1));
+    }
+    if (!track->count)
+        return;
+    measure_pace(track, finding);
+    measure_crest(track, finding);
+    draw_sketch(track, finding);
+    finding->growth_phase = blame_phase(curve, track, finding);
+}
+
+/* Of a job that restarted: the attempt that grows most clearly, or else the longest. */
+static bool matters_more(const Trend *a, const Trend *b) {
+    if ((a->shape == SHAPE_TOO_SHORT) != (b->shape == SHAPE_TOO_SHORT))
+        return b->shape == SHAPE_TOO_SHORT;
+    double length_a = a->end - a->start, length_b = b->end - b->start;
+    /* A far shorter attempt may have ended in its warm-up. */
+    if ((a->strength >= 1) != (b->strength >= 1) && MIN(length_a, length_b) > 0.25 * MAX(length_a, length_b))
+        return a->strength >= 1;
+    return !(length_a < length_b);
+}
+
+static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const Policy *policy) {
+    Finding blank = {.rank = rank->rank,
+                     .own_device = rank->device,
+                     .source = rank->source,
+                     .host = rank->host,
+                     .name = curve->name,
+                     .metric = curve->metric,
+                     .pace = {NAN, NAN, NAN},
+                     .peak = curve->peak,
+                     .crest = NAN,
+                     .capacity = curve->capacity,
+                     .peak_phase = curve->peak_phase,
+                     .skew = NAN,
+                     .forecast = {NAN, NAN, NAN, NAN}};
+    Finding *finding = g_new(Finding, 1);
+    for (int i = 0; i < curve->attempt_count; i++) {
+        Finding candidate = blank;
+        measure_attempt(rank, curve, &curve->attempts[i], policy, &candidate);
+        if (i == 0 || matters_more(&candidate.trend, &finding->trend))
+            *finding = candidate;
+    }
+    finding->phases = g_memdup2(curve->phases, (size_t)curve->phase_count * sizeof(PhaseSummary));
+    finding->phase_count = curve->phase_count;
+    /* The phase that put the level there. The last sample may be the tear-down's, so net changes will not do. */
+    for (int i = 0; i < curve->phase_count && !finding->level_phase; i++)
+        if (curve->phases[i].level >= 0.9 * finding->trend.level)
+            finding->level_phase = curve->phases[i].name;
+    return finding;
+}
+
+void judge_measure_rank(Judgement *judgement, const RankCurves *rank, const Policy *policy) {
+    for (Role role = 0; role < ROLE_COUNT; role++) {
+        for (guint i = 0; i < rank->curves->len; i++) {
+            const Curve *curve = rank->curves->pdata[i];
+            if (curve->metric.role != role || isnan(curve->peak))
+                continue;
+            Finding *finding = measure_curve(rank, curve, policy);
+            g_ptr_array_add(judgement->findings, finding);
+            sites_rank(judgement, rank, policy, finding);
+        }
+    }
+}

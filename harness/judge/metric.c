@@ -1,0 +1,52 @@
+#include "judge/metric.h"
+
+#include <glib.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KIB 1024.0
+#define MIB (1024 * KIB)
+#define EXACT(bytes)                                                                                                   \
+    .is_bytes = true, .is_exact = true, .is_gated = true, .floor = 128 * KIB, .wander = 2 * MIB, .quantum = (bytes)
+#define PAGED(least, drift) .is_bytes = true, .floor = (least)*MIB, .wander = (drift)*MIB, .quantum = 4 * KIB
+#define SEGMENTED                                                                                                      \
+    .is_bytes = true, .on_device = true, .is_gated = true, .floor = 6 * MIB, .wander = 256 * MIB, .quantum = 2 * MIB
+#define COUNTED .floor = 3.5, .wander = 16, .quantum = 1
+
+/* docs/verdicts.md gives the reason for each figure. */
+static const RoleTraits TRAITS[ROLE_COUNT] = {
+    [ROLE_HEAP] = {"host.heap", "host heap", EXACT(16)},
+    [ROLE_MAIN_HEAP] = {"main.heap", "the main process's heap", EXACT(16)},
+    [ROLE_ALLOCATED] = {"allocated", "allocated memory", .on_device = true, EXACT(512)},
+    [ROLE_PINNED] = {"host.pinned", "pinned memory", EXACT(4 * KIB)},
+    [ROLE_MAPPED] = {"host.mapped", "mapped memory", .is_gated = true, PAGED(2.5, 8)},
+    [ROLE_WORKERS] = {"workers.anon", "the workers' memory", .is_gated = true, PAGED(8, 32)},
+    [ROLE_SHARED] = {"host.shared", "shared memory", .is_gated = true, PAGED(4, 32)},
+    [ROLE_PROCESSES] = {"processes", "the number of processes", .is_gated = true, COUNTED},
+    [ROLE_DESCRIPTORS] = {"fds", "the number of descriptors", .is_gated = true, COUNTED},
+    [ROLE_THREADS] = {"threads", "the number of threads", .is_gated = true, COUNTED},
+    [ROLE_RESERVED] = {"reserved", "reserved memory", SEGMENTED},
+    [ROLE_USED] = {"used", "used memory", SEGMENTED},
+    [ROLE_RESIDENT] = {"host.anon", "resident memory", .is_gated = true, PAGED(3, 32)},
+    [ROLE_FILE] = {"host.file", "file-backed memory", PAGED(3, 32)},
+    [ROLE_COUNTER] = {"", "", .is_exact = true, COUNTED},
+};
+
+const RoleTraits *metric_traits(Role role) {
+    return &TRAITS[role];
+}
+
+Metric metric_from_name(const char *name) {
+    long device = -1;
+    if (g_str_has_prefix(name, "device") && g_ascii_isdigit(name[6])) {
+        char *end = NULL;
+        device = strtol(name + 6, &end, 10);
+        if (*end != '.' || device > G_MAXINT16)
+            return (Metric){ROLE_COUNTER, -1};
+        name = end + 1;
+    }
+    for (Role role = 0; role < ROLE_COUNTER; role++)
+        if (TRAITS[role].on_device == (device >= 0) && strcmp(name, TRAITS[role].name) == 0)
+            return (Metric){role, (int)device};
+    return (Metric){ROLE_COUNTER, -1};
+}

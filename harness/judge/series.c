@@ -1,0 +1,202 @@
+#include "judge/series.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "judge/statistics.h"
+
+enum { MAX_ONE_OFF_STEPS = 3 };
+
+Series series_from_track(const Track *track, Axis axis) {
+    Series series = {g_new(Reading, track->count + 1), 0};
+    double x = -INFINITY;
+    for (const Point *point = track->points; point < track->points + track->count; point++) {
+        x = fmax(x, point->at[axis]);
+        if (isfinite(x))
+            series.readings[series.count++] = (Reading){x, point->mean, point->low, point->high};
+    }
+    return series;
+}
+
+Series series_copy(const Series *series) {
+    return (Series){g_memdup2(series->readings, series->count * sizeof(Reading)), series->count};
+}
+
+void series_clear(Series *series) {
+    g_free(series->readings);
+    *series = (Series){0};
+}
+
+size_t series_before(const Series *series, double x) {
+    size_t low = 0, high = series->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (series->readings[middle].x < x)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void drop_first(Series *series, size_t count) {
+    series->count -= count;
+    memmove(series->readings, series->readings + count, series->count * sizeof(Reading));
+}
+
+void series_drop_before(Series *series, double x) {
+    drop_first(series, series_before(series, x));
+}
+
+/* An idle device holds the same few bytes before a job and after it, and then the job arrives all at once. */
+static size_t idle_head(const Series *series, double band) {
+    const Reading *readings = series->readings;
+    size_t end = 0;
+    while (end < series->count && readings[end].mean <= readings[0].mean + band)
+        end++;
+    return end;
+}
+
+void series_trim(Series *series) {
+    const Reading *readings = series->readings;
+    double top = -INFINITY;
+    for (size_t i = 0; i < series->count; i++)
+        top = MAX(top, readings[i].mean);
+    if (series->count < 3 || top <= 0)
+        return;
+    double first = readings[0].mean, band = 0.02 * (top - first);
+    bool starts_idle = first < 0.25 * top;
+    double idle = MAX(0.05 * top, starts_idle ? first + band : 0);
+
+    size_t end = series->count;
+    while (end > 1 && readings[end - 1].mean <= idle)
+        end--;
+    /* A process frees its memory as it exits: a fall in the last twentieth that never turns. */
+    size_t fall = end, most = MAX(end / 20, 3);
+    while (fall > 1 && end - fall < most && readings[fall - 1].mean <= readings[fall - 2].mean)
+        fall--;
+    while (fall < end && readings[fall].mean == readings[fall - 1].mean)
+        fall++;
+    series->count = fall;
+
+    /* A level of idleness may also be a long, healthy stretch before one brief peak. */
+    size_t head = starts_idle ? idle_head(series, band) : 0;
+    if (head < series->count)
+        drop_first(series, head);
+}
+
+static void summarise(const Reading *readings, size_t count, double *scratch, Blocks *blocks) {
+    double x = 0, high = readings[0].high, low = readings[0].low;
+    for (size_t i = 0; i < count; i++) {
+        x += readings[i].x - readings[0].x;
+        scratch[i] = readings[i].mean;
+        high = MAX(high, readings[i].high);
+        low = MIN(low, readings[i].low);
+    }
+    size_t block = blocks->count++;
+    blocks->x[block] = readings[0].x + x / (double)count;
+    blocks->y[VIEW_MEAN][block] = statistics_mean(scratch, count);
+    blocks->y[VIEW_MEDIAN][block] = high == low ? high : statistics_median(scratch, count);
+    blocks->y[VIEW_PEAKS][block] = high;
+    blocks->y[VIEW_FLOOR][block] = low;
+}
+
+void series_blocks(const Series *series, double from, size_t wanted, Blocks *blocks) {
+    size_t first = series_before(series, from);
+    blocks->count = 0;
+    if (first == series->count)
+        return;
+    g_autofree double *scratch = g_new(double, series->count - first);
+    double start = series->readings[first].x, width = (series_end(series) - start) / (double)wanted;
+    for (size_t block = 1; block <= wanted; block++) {
+        size_t end = block == wanted ? series->count : series_before(series, start + width * (double)block);
+        if (end <= first)
+            continue;
+        summarise(series->readings + first, end - first, scratch, blocks);
+        first = end;
+    }
+}
+
+void blocks_coarsen(const Blocks *blocks, size_t group, Blocks *coarse) {
+    coarse->count = blocks->count / group;
+    for (size_t i = 0, first = blocks->count % group; i < coarse->count; i++, first += group) {
+        coarse->x[i] = statistics_mean(blocks->x + first, group);
+        for (View view = 0; view < VIEW_COUNT; view++) {
+            const double *y = blocks->y[view] + first;
+            double level = view == VIEW_PEAKS || view == VIEW_FLOOR ? y[0] : statistics_mean(y, group);
+            for (size_t j = 1; j < group; j++)
+                level = view == VIEW_PEAKS ? MAX(level, y[j]) : view == VIEW_FLOOR ? MIN(level, y[j]) : level;
+            coarse->y[view][i] = level;
+        }
+    }
+}
+
+typedef struct {
+    size_t before, after; /* blocks */
+    double size;
+} Jump;
+
+/* The largest change between neighbours not yet taken, with the blocks on either side that share in it. */
+static Jump take_largest_jump(const Blocks *blocks, double *changes) {
+    size_t largest = 0;
+    for (size_t i = 1; i + 1 < blocks->count; i++)
+        if (fabs(changes[i]) > fabs(changes[largest]))
+            largest = i;
+    double size = changes[largest];
+    Jump jump = {largest, largest + 1, size};
+    if (largest > 0 && changes[largest - 1] / size > 0.1)
+        jump.size += changes[--jump.before];
+    if (largest + 2 < blocks->count && changes[largest + 1] / size > 0.1)
+        jump.size += changes[jump.after++];
+    for (size_t i = jump.before; i < jump.after; i++)
+        changes[i] = 0;
+    return jump;
+}
+
+/* A fall is a one-off if it undoes a one-off rise, or dwarfs all the gradual rise. Otherwise it ends a tooth. */
+static bool is_one_off(const Jump *jump, const Jump *jumps, int count, double gradual_rise) {
+    for (int i = 0; i < count; i++)
+        if (jumps[i].before < jump->before && fabs(jumps[i].size + jump->size) < -0.2 * jump->size)
+            return true;
+    return jump->size > 0 || -jump->size > 3 * gradual_rise;
+}
+
+static void remove_jump(Series *series, const Blocks *blocks, const Jump *jump, double usual_change) {
+    double from = blocks->x[jump->before], to = blocks->x[jump->after];
+    double size = jump->size - usual_change * (double)(jump->after - jump->before);
+    size_t kept = series_before(series, from);
+    for (size_t i = kept; i < series->count; i++) {
+        Reading reading = series->readings[i];
+        if (reading.x >= to)
+            series->readings[kept++] =
+                (Reading){reading.x, reading.mean - size, reading.low - size, reading.high - size};
+        else if (reading.x == from)
+            series->readings[kept++] = reading;
+    }
+    series->count = kept;
+}
+
+void series_remove_one_off_steps(Series *series) {
+    Blocks blocks;
+    series_blocks(series, -INFINITY, FINE_BLOCKS, &blocks);
+    if (blocks.count < 4 * MAX_ONE_OFF_STEPS)
+        return;
+    const double *y = blocks.y[VIEW_MEDIAN];
+    double changes[FINE_BLOCKS] = {0};
+    for (size_t i = 0; i + 1 < blocks.count; i++)
+        changes[i] = y[i + 1] - y[i];
+    Jump jumps[MAX_ONE_OFF_STEPS + 1];
+    double rest[MAX_ONE_OFF_STEPS + 1], gradual_rise = y[blocks.count - 1] - y[0];
+    for (int i = 0; i <= MAX_ONE_OFF_STEPS; i++) {
+        jumps[i] = take_largest_jump(&blocks, changes);
+        rest[i] = fabs(jumps[i].size) / (double)(jumps[i].after - jumps[i].before);
+    }
+    int count = 0;
+    while (count < MAX_ONE_OFF_STEPS && fabs(jumps[count].size) > 4 * rest[MAX_ONE_OFF_STEPS] &&
+           rest[count] > 2 * rest[MAX_ONE_OFF_STEPS])
+        gradual_rise -= jumps[count++].size;
+    double usual_change = statistics_median(changes, blocks.count - 1);
+    for (int i = 0; i < count; i++)
+        if (is_one_off(&jumps[i], jumps, count, gradual_rise))
+            remove_jump(series, &blocks, &jumps[i], usual_change);
+}

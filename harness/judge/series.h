@@ -1,0 +1,53 @@
+/* The stretch of a curve that is judged, on one axis, and its summary in blocks of equal width. */
+#ifndef MEMCURVE_SERIES_H
+#define MEMCURVE_SERIES_H
+
+#include "judge/curve.h"
+
+enum { BLOCKS = 24, FINE_BLOCKS = 96 };
+
+typedef struct {
+    double x, mean, low, high;
+} Reading;
+
+typedef struct {
+    Reading *readings; /* owned; x never falls */
+    size_t count;
+} Series;
+
+/* How a block is summed up. */
+typedef enum { VIEW_MEDIAN, VIEW_MEAN, VIEW_PEAKS, VIEW_FLOOR, VIEW_COUNT } View;
+
+/* Blocks without a reading are left out. */
+typedef struct {
+    size_t count;
+    double x[FINE_BLOCKS], y[VIEW_COUNT][FINE_BLOCKS];
+} Blocks;
+
+Series series_from_track(const Track *track, Axis axis);
+Series series_copy(const Series *series);
+void series_clear(Series *series);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Series, series_clear)
+
+static inline double series_end(const Series *series) {
+    return series->readings[series->count - 1].x;
+}
+
+/* The position at this fraction of the way through. */
+static inline double series_at(const Series *series, double fraction) {
+    return series->readings[0].x + fraction * (series_end(series) - series->readings[0].x);
+}
+
+/* How many readings lie before `x`. */
+size_t series_before(const Series *series, double x);
+void series_drop_before(Series *series, double x);
+/* Drops idle time before a job and the tear-down after it. */
+void series_trim(Series *series);
+/* Takes out up to three jumps that dwarf all others, so that they neither pass for growth nor hide it. */
+void series_remove_one_off_steps(Series *series);
+/* From `from` to the end, in at most `wanted` blocks. */
+void series_blocks(const Series *series, double from, size_t wanted, Blocks *blocks);
+/* Joins every `group` neighbours. */
+void blocks_coarsen(const Blocks *blocks, size_t group, Blocks *coarse);
+
+#endif

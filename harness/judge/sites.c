@@ -1,0 +1,131 @@
+/* Call sites: which are excused, and how fast the others grow. */
+#include <math.h>
+#include <string.h>
+
+#include "judge/stages.h"
+#include "judge/statistics.h"
+
+enum { SITE_SAMPLES = 64 };
+
+static const Suppression *find_suppression(const Policy *policy, const SiteCurve *site) {
+    g_auto(GStrv) frames = g_strsplit(site->stack, " < ", -1);
+    for (guint i = policy->suppressions->len; i-- > 0;) {
+        const Suppression *suppression = &g_array_index(policy->suppressions, Suppression, i);
+        g_autofree char *pattern = g_strconcat("*", suppression->pattern, "*", NULL);
+        for (char **frame = frames; *frame; frame++)
+            if (g_pattern_match_simple(pattern, *frame))
+                return suppression;
+    }
+    return NULL;
+}
+
+static bool belongs_to(const SiteCurve *site, const char *name, Metric metric) {
+    return site->metric == name ||
+           (metric.role == ROLE_MAIN_HEAP && !strcmp(site->metric, metric_traits(ROLE_HEAP)->name));
+}
+
+/* For rising `x`; `next` starts at 0 and keeps the place. */
+static double bytes_at(const SiteCurve *site, Axis axis, double x, guint *next) {
+    const SiteReading *readings = (const SiteReading *)site->readings->data;
+    while (*next < site->readings->len && !(readings[*next].at[axis] > x))
+        (*next)++;
+    return site->readings->len ? readings[*next ? *next - 1 : 0].bytes : 0;
+}
+
+double sites_excuse(const RankCurves *rank, const Policy *policy, const Curve *curve, Axis axis, Series *series) {
+    if (series->count < 2 || !policy->suppressions->len || !rank->sites->len)
+        return 0;
+    g_autofree double *excused = g_new0(double, series->count * policy->suppressions->len);
+    const Suppression *suppressions = (const Suppression *)policy->suppressions->data;
+    for (guint i = 0; i < rank->sites->len; i++) {
+        const SiteCurve *site = rank->sites->pdata[i];
+        const Suppression *suppression =
+            belongs_to(site, curve->name, curve->metric) ? find_suppression(policy, site) : NULL;
+        guint next = 0;
+        for (size_t j = 0; suppression && j < series->count; j++)
+            excused[(size_t)(suppression - suppressions) * series->count + j] +=
+                bytes_at(site, axis, series->readings[j].x, &next);
+    }
+    double first = 0, total = 0;
+    for (size_t j = 0; j < series->count; j++) {
+        total = 0;
+        for (guint i = 0; i < policy->suppressions->len; i++)
+            total += MIN(excused[i * series->count + j], suppressions[i].max_bytes);
+        first = j ? first : total;
+        Reading *reading = &series->readings[j];
+        *reading = (Reading){reading->x, reading->mean - total, reading->low - total, reading->high - total};
+    }
+    return MAX(total - first, 0) / MAX(series_end(series) - series->readings[0].x, 1e-9);
+}
+
+/* 0 unless the site grows over the window that the metric's own rate was fitted to. */
+static double site_rate(const SiteCurve *site, const Finding *finding) {
+    double x[SITE_SAMPLES], y[SITE_SAMPLES], from = finding->trend.rate.from;
+    guint next = 0;
+    for (int i = 0; i < SITE_SAMPLES; i++) {
+        x[i] = from + (finding->trend.end - from) * i / SITE_SAMPLES;
+        y[i] = bytes_at(site, finding->axis, x[i], &next);
+    }
+    Line line = statistics_fit_line(x, y, SITE_SAMPLES);
+    return line.slope > 2 * line.slope_error ? line.slope : 0;
+}
+
+typedef struct {
+    SiteFinding *row;
+    double fastest;
+} Sum;
+
+static Sum *find_sum(GArray *sums, const Finding *finding, const char *site, const char *excuse) {
+    for (guint i = 0; i < sums->len; i++) {
+        Sum *sum = &g_array_index(sums, Sum, i);
+        if (sum->row->site == site && sum->row->excuse == excuse)
+            return sum;
+    }
+    Sum sum = {.row = g_new(SiteFinding, 1)};
+    *sum.row = (SiteFinding){.finding = finding, .site = site, .excuse = excuse};
+    g_array_append_val(sums, sum);
+    return &g_array_index(sums, Sum, sums->len - 1);
+}
+
+/* Past its cap a suppression excuses nothing more, and its sites are suspects again. */
+static bool is_within_cap(const RankCurves *rank, const Policy *policy, const Suppression *suppression,
+                          const Finding *finding) {
+    double bytes = 0;
+    for (guint i = 0; i < rank->sites->len; i++) {
+        const SiteCurve *site = rank->sites->pdata[i];
+        guint next = 0;
+        if (site->metric == finding->name && find_suppression(policy, site) == suppression)
+            bytes += bytes_at(site, finding->axis, finding->trend.end, &next);
+    }
+    return bytes <= suppression->max_bytes;
+}
+
+void sites_rank(Judgement *judgement, const RankCurves *rank, const Policy *policy, const Finding *finding) {
+    if (finding->trend.shape == SHAPE_TOO_SHORT)
+        return;
+    g_autoptr(GArray) sums = g_array_new(FALSE, FALSE, sizeof(Sum));
+    double total = 0;
+    for (guint i = 0; i < rank->sites->len; i++) {
+        const SiteCurve *site = rank->sites->pdata[i];
+        double rate = site->metric == finding->name ? site_rate(site, finding) : 0;
+        if (rate <= 0)
+            continue;
+        const Suppression *suppression = find_suppression(policy, site);
+        bool excused = suppression && is_within_cap(rank, policy, suppression, finding);
+        Sum *sum = find_sum(sums, finding, site->site, excused ? suppression->reason : NULL);
+        sum->row->rate += rate;
+        total += excused ? 0 : rate;
+        if (rate > sum->fastest) {
+            sum->fastest = rate;
+            g_free(sum->row->stack);
+            sum->row->stack = g_strdup(site->stack);
+        }
+    }
+    /* Sites are sampled at step marks, and so follow the mean of a curve whose rate is that of its peaks. */
+    total = finding->trend.shape == SHAPE_RISING_PEAKS ? total : MAX(total, finding->trend.rate.value);
+    for (guint i = 0; i < sums->len; i++) {
+        SiteFinding *row = g_array_index(sums, Sum, i).row;
+        row->share = row->excuse ? NAN : row->rate / total;
+        g_ptr_array_add(judgement->sites, row);
+    }
+}

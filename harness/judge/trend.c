@@ -1,0 +1,112 @@
+#include "judge/trend.h"
+
+#include <math.h>
+
+#include "judge/statistics.h"
+
+typedef struct {
+    View view;
+    size_t group;
+} Lens;
+
+/* The median is the usual view. Another must be twice as sharp, or picking the best would overstate the precision. */
+static Lens sharpest_lens(const Series *series, double from, const Evidence *evidence) {
+    const Lens lenses[] = {{VIEW_MEDIAN, 1},
+                           {VIEW_MEAN, 1},
+                           {VIEW_PEAKS, MAX(evidence->peaks_group, 1)},
+                           {VIEW_PEAKS, BLOCKS / 4},
+                           {VIEW_FLOOR, 3}};
+    bool growing = evidence->strength >= 1;
+    Lens best = lenses[0];
+    double sharpest = INFINITY;
+    for (const Lens *lens = lenses; lens < lenses + G_N_ELEMENTS(lenses); lens++) {
+        if (growing ? !evidence->seen[lens->view] && lens->view > VIEW_MEAN : lens->view == VIEW_FLOOR)
+            continue;
+        Rate rate = rate_fit(series, from, lens->view, lens->group, 0);
+        if (rate.margin < sharpest / (lens->group > 3 ? 8 : 2) && (!growing || rate.value > 0)) {
+            best = *lens;
+            sharpest = rate.margin;
+        }
+    }
+    return best;
+}
+
+/* Where the fitted line, followed back, comes down to the curve's earlier level. */
+static double find_onset(const Series *series, const Rate *rate, View view, double warm) {
+    Blocks blocks;
+    series_blocks(series, -INFINITY, FINE_BLOCKS, &blocks);
+    double early[FINE_BLOCKS];
+    size_t count = 0;
+    for (; count < blocks.count && blocks.x[count] <= MAX(warm, blocks.x[0]); count++)
+        early[count] = blocks.y[view][count];
+    double level = statistics_median(early + count / 2, count - count / 2);
+    double meeting = (level - rate->intercept) / rate->value;
+    return meeting <= warm ? series->readings[0].x : MIN(meeting, rate->from);
+}
+
+static void measure_level(const Series *series, Trend *trend) {
+    Blocks blocks;
+    series_blocks(series, series_at(series, 0.5), 8, &blocks);
+    double *y = blocks.y[VIEW_MEDIAN], low = y[0], high = y[0];
+    for (size_t i = 0; i < blocks.count; i++) {
+        low = MIN(low, y[i]);
+        high = MAX(high, y[i]);
+    }
+    trend->spread = high - low;
+    trend->level = statistics_median(y, blocks.count);
+}
+
+static void describe_growth(const Series *raw, const Series *smooth, const Evidence *evidence, const Noise *noise,
+                            bool fixed_window, Trend *trend) {
+    bool few_stairs = !isnan(evidence->stairs_from);
+    const Series *series = few_stairs ? raw : smooth;
+    double warm = series_at(series, noise->warm_up), earliest = few_stairs ? evidence->stairs_from : warm;
+    bool peaks_only = shape_only_peaks_rise(series, evidence, noise);
+    Lens lens = peaks_only   ? (Lens){VIEW_PEAKS, evidence->peaks_group}
+                : few_stairs ? (Lens){VIEW_MEAN, 1}
+                             : sharpest_lens(series, MIN(evidence->latest_from, series_at(series, 0.4)), evidence);
+    trend->rate = rate_current(series, earliest, fixed_window ? earliest : evidence->latest_from, lens.view, lens.group,
+                               noise->quantum);
+    trend->onset = find_onset(series, &trend->rate, lens.view, warm);
+    trend->shape = peaks_only   ? SHAPE_RISING_PEAKS
+                   : few_stairs ? SHAPE_STAIRCASE
+                                : shape_of_growth(series, trend, noise);
+}
+
+static void describe_bounded(const Series *raw, const Series *smooth, const Evidence *evidence, const Noise *noise,
+                             bool fixed_window, Trend *trend) {
+    /* Stairs too few to decide on may yet be the growth, so they stay in the rate. */
+    const Series *series = evidence->undecided ? raw : smooth;
+    double earliest = series_at(series, noise->warm_up), latest = series_at(series, 0.75);
+    if (fixed_window || (evidence->undecided && !evidence->slowing))
+        latest = earliest;
+    else if (series_before(series, evidence->stopped_at) + 8 <= series->count && evidence->stopped_at > earliest)
+        earliest = evidence->stopped_at + 0.1 * (series_end(series) - evidence->stopped_at);
+    Lens lens = sharpest_lens(series, earliest, evidence);
+    /* A last tooth, seen alone, would be all slope. */
+    trend->shape = shape_of_bounded(raw, evidence, noise);
+    if (trend->shape == SHAPE_SAWTOOTH)
+        latest = MIN(latest, series_at(series, 0.4));
+    trend->rate = rate_current(series, earliest, latest, lens.view, lens.group, noise->quantum);
+}
+
+Trend trend_find(const Series *series, const Noise *noise, bool fixed_window) {
+    Trend trend = {.rate = {NAN, NAN, NAN, NAN}, .start = NAN, .onset = NAN, .end = NAN, .level = NAN};
+    if (series->count == 0)
+        return trend;
+    trend.start = series->readings[0].x;
+    trend.end = series_end(series);
+    measure_level(series, &trend);
+    if (series->count < TREND_MIN_READINGS || trend.end <= trend.start)
+        return trend;
+    g_auto(Series) smooth = series_copy(series);
+    series_remove_one_off_steps(&smooth);
+    Evidence evidence = evidence_weigh(series, &smooth, noise);
+    (evidence.strength >= 1 ? describe_growth : describe_bounded)(series, &smooth, &evidence, noise, fixed_window,
+                                                                  &trend);
+    trend.strength = trend.rate.value > 0 ? evidence.strength : 0;
+    trend.undecided = evidence.undecided;
+    if (!isfinite(trend.rate.margin))
+        trend.shape = SHAPE_TOO_SHORT; /* the readings sit in too few places */
+    return trend;
+}
