@@ -1,0 +1,187 @@
+#include "store/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "store/writer.h"
+
+/* The lock file holds the job's token. One byte of it is locked while claiming, and another while running. */
+static const char LOCK_NAME[] = ".lock";
+enum { CLAIMING_BYTE, RUNNING_BYTE, MAX_DEFAULT_NAMES = 1000 };
+
+static const char *const OUR_FILES[] = {"run.json",    "verdict.csv", "sites.csv", "junit.xml",
+                                        "report.html", ".verdict",    NULL};
+static const struct {
+    const char *part, *pattern;
+} OUR_PARTS[] = {{"curves", "^(rank|launcher)-\\d+\\.csv$"},
+                 {"stacks", "^rank-\\d+-(frames|stacks|bytes)\\.csv$"},
+                 {"watchers", "^\\d+\\.json$"}};
+
+/* Counts the files that are ours by name, and removes them if asked to. */
+static int visit_our_files(const char *folder, bool remove) {
+    int count = 0;
+    for (const char *const *name = OUR_FILES; *name; name++) {
+        g_autofree char *path = g_build_filename(folder, *name, NULL);
+        count += remove ? unlink(path) == 0 : access(path, F_OK) == 0;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(OUR_PARTS); i++) {
+        g_autofree char *part = g_build_filename(folder, OUR_PARTS[i].part, NULL);
+        g_autoptr(GDir) listing = g_dir_open(part, 0, NULL);
+        for (const char *name; listing && (name = g_dir_read_name(listing));) {
+            g_autofree char *path = g_build_filename(part, name, NULL);
+            count += g_regex_match_simple(OUR_PARTS[i].pattern, name, G_REGEX_RAW, 0) && (!remove || unlink(path) == 0);
+        }
+    }
+    return count;
+}
+
+static bool make_folder(const char *path, GError **error) {
+    return g_mkdir_with_parents(path, 0777) == 0 ||
+           error_set(error, "cannot make %s: %s; choose another place with --out", path, g_strerror(errno));
+}
+
+/* Where the file system has no locks these fail, and the token alone keeps runs apart. */
+static short lock_byte(int lock, int command, short type, off_t byte) {
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return (short)(fcntl(lock, command, &range) == 0 ? range.l_type : F_UNLCK);
+}
+
+static bool begin_run(const Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
+    for (size_t i = 0; i < G_N_ELEMENTS(OUR_PARTS); i++) {
+        g_autofree char *part = g_build_filename(folder->path, OUR_PARTS[i].part, NULL);
+        if (!make_folder(part, error))
+            return false;
+    }
+    if (ftruncate(folder->lock, 0) != 0 || pwrite(folder->lock, request->token, strlen(request->token), 0) < 0)
+        return error_set(error, "cannot write in %s: %s", folder->path, g_strerror(errno));
+    g_autofree char *path = g_build_filename(folder->path, "run.json", NULL);
+    return folder_write_json(path, manifest, error);
+}
+
+typedef enum { CLAIMED, TAKEN, BUSY, FAILED } Claim;
+
+static Claim claim_locked(const Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
+    char token[128] = "";
+    g_autofree char *own = folder_watcher_path(folder->path, request->watcher);
+    /* One launch may start memcurve several times in a row, all with the same token. */
+    bool joins =
+        pread(folder->lock, token, sizeof token - 1, 0) > 0 && !strcmp(token, request->token) && access(own, F_OK) != 0;
+    if (!joins) {
+        if (lock_byte(folder->lock, F_OFD_GETLK, F_WRLCK, RUNNING_BYTE) != F_UNLCK)
+            return BUSY;
+        if (visit_our_files(folder->path, false) && !(request->force && request->out))
+            return TAKEN;
+        visit_our_files(folder->path, true);
+        if (!begin_run(folder, request, manifest, error))
+            return FAILED;
+    }
+    lock_byte(folder->lock, F_OFD_SETLK, F_RDLCK, RUNNING_BYTE);
+    return writer_replace(own, "{}\n", error) ? CLAIMED : FAILED;
+}
+
+static Claim claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
+    g_autofree char *path = g_build_filename(folder->path, LOCK_NAME, NULL);
+    if (!make_folder(folder->path, error))
+        return FAILED;
+    folder->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (folder->lock < 0) {
+        error_set(error, "cannot write in %s: %s; choose another place with --out", folder->path, g_strerror(errno));
+        return FAILED;
+    }
+    lock_byte(folder->lock, F_OFD_SETLKW, F_WRLCK, CLAIMING_BYTE);
+    Claim outcome = claim_locked(folder, request, manifest, error);
+    lock_byte(folder->lock, F_OFD_SETLK, F_UNLCK, CLAIMING_BYTE);
+    return outcome;
+}
+
+/* Several watchers cannot agree on the time, but they share the token. */
+static char *default_path(const FolderRequest *request, int attempt) {
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *stamp =
+        request->watchers > 1 ? g_strndup(request->token, 8) : g_date_time_format(now, "%Y%m%d-%H%M%S");
+    g_autofree char *name =
+        g_strcanon(g_strndup(request->name, 64), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_.", '_');
+    return attempt == 1 ? g_strdup_printf("memcurve-runs/%s-%s", name, stamp)
+                        : g_strdup_printf("memcurve-runs/%s-%s-%d", name, stamp, attempt);
+}
+
+bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
+    for (int attempt = 1;; attempt++) {
+        *folder = (Folder){request->out ? g_strdup(request->out) : default_path(request, attempt), -1};
+        Claim outcome = claim(folder, request, manifest, error);
+        if (outcome == CLAIMED || outcome == FAILED)
+            return outcome == CLAIMED;
+        if (outcome == BUSY && request->out)
+            return error_set(error, "%s belongs to a run that is still going; choose another --out", folder->path);
+        if (request->out || attempt == MAX_DEFAULT_NAMES)
+            return error_set(error, "%s holds another run; choose another --out, or add --force to replace it",
+                             folder->path);
+        folder_clear(folder);
+    }
+}
+
+void folder_clear(Folder *folder) {
+    if (folder->path && folder->lock >= 0)
+        close(folder->lock);
+    g_clear_pointer(&folder->path, g_free);
+}
+
+bool folder_for_reports(const char *path, bool force, GError **error) {
+    return (force || !visit_our_files(path, false) ||
+            error_set(error, "%s holds other results; choose another --out, or add --force to replace its reports",
+                      path)) &&
+           make_folder(path, error);
+}
+
+char *folder_watcher_path(const char *folder, int watcher) {
+    return g_strdup_printf("%s/watchers/%d.json", folder, watcher);
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
+}
+
+GArray *folder_list(const char *folder, const char *part, const char *prefix, const char *suffix) {
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autofree char *path = g_build_filename(folder, part, NULL);
+    g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        int number = g_str_has_prefix(name, prefix) ? (int)strtol(name + strlen(prefix), NULL, 10) : -1;
+        g_autofree char *expected = g_strdup_printf("%s%d%s", prefix, number, suffix);
+        if (number >= 0 && strcmp(name, expected) == 0)
+            g_array_append_val(numbers, number);
+    }
+    g_array_sort(numbers, ascending);
+    return numbers;
+}
+
+json_t *folder_read_json(const char *path, GError **error) {
+    json_error_t fault;
+    json_t *json = json_load_file(path, 0, &fault);
+    if (json_is_object(json))
+        return json;
+    if (json)
+        error_set(error, "%s holds no JSON object", path);
+    else if (fault.line > 0)
+        error_set(error, "%s: line %d, column %d: %s", path, fault.line, fault.column, fault.text);
+    else
+        error_set(error, "%s", fault.text);
+    json_decref(json);
+    return NULL;
+}
+
+bool folder_write_json(const char *path, const json_t *json, GError **error) {
+    char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    g_autofree char *content = g_strconcat(text, "\n", NULL);
+    free(text);
+    return content ? writer_replace(path, content, error) : error_set(error, "cannot write %s: out of memory", path);
+}
+
+json_t *json_text(const char *text) {
+    g_autofree char *printable = text ? text_printable(text) : NULL;
+    return text ? json_string(printable) : json_null();
+}

@@ -1,0 +1,44 @@
+/* Making and claiming a run folder, and the JSON files in it. docs/files.md describes the layout. */
+#ifndef MEMCURVE_FOLDER_H
+#define MEMCURVE_FOLDER_H
+
+#include <jansson.h>
+
+#include "base/error.h"
+
+enum { FOLDER_FORMAT = 1 };
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+/* A run has one watcher, a memcurve process, for each task that the launcher started. */
+typedef struct {
+    const char *out;   /* NULL: a new folder under memcurve-runs/ */
+    const char *name;  /* of the scenario or the program */
+    const char *token; /* the same for all watchers of one job, and for no other */
+    int watcher, watchers;
+    bool force;
+} FolderRequest;
+
+typedef struct {
+    char *path;
+    int lock; /* held while this process lives, so that not even --force takes a running job's folder */
+} Folder;
+
+/* Whichever watcher comes first writes `manifest` as run.json. */
+bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error);
+void folder_clear(Folder *folder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Folder, folder_clear)
+
+/* Makes a folder for reports alone. One that holds a run or reports is refused, short of `force`. */
+bool folder_for_reports(const char *path, bool force, GError **error);
+
+char *folder_watcher_path(const char *folder, int watcher);
+/* The numbers N of the files PREFIX N SUFFIX in FOLDER/PART, in order, as a GArray of int. */
+GArray *folder_list(const char *folder, const char *part, const char *prefix, const char *suffix);
+
+json_t *folder_read_json(const char *path, GError **error);
+bool folder_write_json(const char *path, const json_t *json, GError **error);
+/* A JSON string from any bytes. */
+json_t *json_text(const char *text);
+
+#endif

@@ -1,0 +1,174 @@
+#include "store/manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char SECRET[] = "(?i)token(?!s|iz)|passw|secret|credential|api[-_]?key|access[-_]?key|auth(?!or(?!iz))";
+static const char RECORDED_VARIABLES[] =
+    "^(CUDA_(VISIBLE_DEVICES|MODULE_LOADING|DEVICE_ORDER)|NCCL_\\w+|PYTORCH_\\w*ALLOC_CONF|TORCH_(FR|NCCL)_\\w+|MALLOC_"
+    "\\w+|"
+    "GLIBC_TUNABLES|LD_PRELOAD|PYTHONMALLOC|(OMP|MKL|OPENBLAS)_NUM_THREADS|OMPI_MCA_(pml|btl)|UCX_(TLS|CUDA_\\w+))$";
+
+static json_t *masked_command(char *const *command) {
+    g_autoptr(GRegex) tokens =
+        g_regex_new("(?<=://)[^/@\\s]+(?=@)|\\b(hf_|gh[pos]_|github_pat_|sk-|glpat-|AKIA)[\\w-]{12,}", 0, 0, NULL);
+    g_autofree char *assignment = g_strdup_printf("((?:%s)[\\w-]*(?:=|\\s+))\\S+", SECRET),
+                    *option = g_strdup_printf("^-[^= ]*(%s)[^= ]*$", SECRET);
+    g_autoptr(GRegex) assigned = g_regex_new(assignment, 0, 0, NULL);
+    json_t *words = json_array();
+    for (bool hide = false; *command; command++) {
+        g_autofree char *word = g_utf8_make_valid(*command, -1),
+                        *once = g_regex_replace_literal(tokens, word, -1, 0, "***", 0, NULL);
+        g_autofree char *twice = g_regex_replace(assigned, once, -1, 0, "\\1***", 0, NULL);
+        json_array_append_new(words, json_text(hide && *word != '-' ? "***" : twice));
+        hide = g_regex_match_simple(option, word, 0, 0);
+    }
+    return words;
+}
+
+static json_t *recorded_environment(void) {
+    json_t *environment = json_object();
+    g_auto(GStrv) names = g_listenv();
+    for (char **name = names; *name; name++)
+        if (g_str_is_ascii(*name) && g_regex_match_simple(RECORDED_VARIABLES, *name, 0, 0) &&
+            !g_regex_match_simple(SECRET, *name, 0, 0))
+            json_object_set_new(environment, *name, json_text(g_getenv(*name)));
+    return environment;
+}
+
+json_t *manifest_new(char *const *command, const Policy *policy, int watchers) {
+    json_t *limits = json_object(), *suppressions = json_array();
+    for (LimitKind kind = 0; kind < LIMIT_KINDS; kind++)
+        json_object_set_new(limits, limit_option(kind), json_array());
+    for (guint i = 0; i < policy->limits->len; i++) {
+        const Limit *limit = &g_array_index(policy->limits, Limit, i);
+        json_array_append_new(json_object_get(limits, limit_option(limit->kind)), json_text(limit->text));
+    }
+    json_object_set_new(limits, "warmup", json_text(policy->warm_up_text));
+    for (guint i = 0; i < policy->suppressions->len; i++) {
+        const Suppression *rule = &g_array_index(policy->suppressions, Suppression, i);
+        json_array_append_new(suppressions, json_pack("{so sf so}", "pattern", json_text(rule->pattern), "max_bytes",
+                                                      rule->max_bytes, "reason", json_text(rule->reason)));
+    }
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    g_autofree char *started = g_date_time_format(now, "%FT%TZ");
+    return json_pack("{si ss ss so si so so so}", "format_version", FOLDER_FORMAT, "memcurve", MEMCURVE_VERSION,
+                     "started", started, "command", masked_command(command), "watchers", watchers, "limits", limits,
+                     "suppressions", suppressions, "environment", recorded_environment());
+}
+
+json_t *manifest_read(const char *folder, GError **error) {
+    g_autofree char *path = g_build_filename(folder, "run.json", NULL);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        error_set(error, "%s is no run folder: it has no run.json", folder);
+        return NULL;
+    }
+    g_autoptr(json_t) manifest = folder_read_json(path, error);
+    json_int_t format = json_integer_value(json_object_get(manifest, "format_version"));
+    if (manifest && format < 1)
+        error_set(error, "%s is not memcurve's: it has no format_version", path);
+    else if (format > FOLDER_FORMAT)
+        error_set(error, "%s has format %lld, and this memcurve reads up to %d; use a newer one", folder, format,
+                  FOLDER_FORMAT);
+    return format >= 1 && format <= FOLDER_FORMAT ? g_steal_pointer(&manifest) : NULL;
+}
+
+bool manifest_policy(const json_t *manifest, Policy *policy, GError **error) {
+    const json_t *limits = json_object_get(manifest, "limits");
+    json_t *item = NULL;
+    size_t i = 0;
+    for (LimitKind kind = 0; kind < LIMIT_KINDS; kind++) {
+        json_array_foreach(json_object_get(limits, limit_option(kind)), i, item) {
+            if (!policy_add_limit(policy, kind, json_is_string(item) ? json_string_value(item) : "", error))
+                return error_within(error, "run.json: %s", limit_option(kind));
+        }
+    }
+    json_array_foreach(json_object_get(manifest, "suppressions"), i, item) {
+        Suppression rule = {g_intern_string(json_get_text(item, "pattern")),
+                            json_number_value(json_object_get(item, "max_bytes")),
+                            g_intern_string(json_get_text(item, "reason"))};
+        if (!rule.pattern || !rule.reason)
+            return error_set(error, "run.json: a suppression needs a pattern and a reason");
+        g_array_append_val(policy->suppressions, rule);
+    }
+    const char *warm_up = json_get_text(limits, "warmup");
+    return !warm_up || policy_set_warm_up(policy, warm_up, error) || error_within(error, "run.json: warmup");
+}
+
+static void add_once(json_t *array, json_t *value) {
+    json_t *item = NULL;
+    size_t i = 0;
+    json_array_foreach(array, i, item) {
+        if (json_equal(item, value))
+            return;
+    }
+    json_array_append(array, value);
+}
+
+static void gather_facts(json_t *manifest, json_t *versions, json_t *facts) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(facts, key, value) {
+        bool is_own = !strcmp(key, "device") || !strcmp(key, "rank") || g_str_has_suffix(key, ".capacity") ||
+                      g_str_has_prefix(key, "notice");
+        if (!is_own)
+            json_object_set(!strcmp(key, "backend") || !strcmp(key, "devices") || !strcmp(key, "cuda.unavailable")
+                                ? manifest
+                                : versions,
+                            key, value);
+    }
+}
+
+/* Once one rank has failed the launcher ends the others, so the first failure of a rank's own is the cause. */
+static int ending_weight(const json_t *ended) {
+    const char *how = json_get_text(ended, "how");
+    return !how ? 1 : !strcmp(how, "finished") ? 0 : !strcmp(how, "interrupted") ? 2 : 3;
+}
+
+void manifest_complete(json_t *manifest, const json_t *watchers) {
+    json_t *hosts = json_array(), *versions = json_object(), *watcher = NULL, *ended = NULL;
+    size_t i = 0, ranks = 0;
+    json_array_foreach(watchers, i, watcher) {
+        add_once(hosts, json_object_get(watcher, "host"));
+        json_object_update(versions, json_object_get(watcher, "versions"));
+        const char *rank = NULL;
+        json_t *facts = NULL;
+        json_object_foreach(json_object_get(watcher, "ranks"), rank, facts) {
+            gather_facts(manifest, versions, facts);
+            ranks++;
+        }
+        if (i == 0 || ending_weight(json_object_get(watcher, "ended")) > ending_weight(ended))
+            ended = json_object_get(watcher, "ended");
+    }
+    json_object_set_new(manifest, "ranks", json_integer((json_int_t)ranks));
+    json_object_set_new(manifest, "hosts", hosts);
+    json_object_set_new(manifest, "versions", versions);
+    json_object_set(manifest, "ended", ended ? ended : json_null());
+}
+
+static void flatten(json_t *flat, const char *key, const json_t *value) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : value != NULL); i++) {
+        const json_t *item = json_is_array(value) ? json_array_get(value, i) : value;
+        char *dumped = json_is_string(item) ? NULL : json_dumps(item, JSON_ENCODE_ANY);
+        g_string_append_printf(text, "%s%s", i ? " " : "", dumped ? dumped : json_string_value(item));
+        free(dumped);
+    }
+    if (text->len)
+        json_object_set_new(flat, key, json_text(text->str));
+}
+
+json_t *manifest_circumstances(const json_t *manifest) {
+    static const char *const SINGLE[] = {"command", "backend", "devices", "ranks", "hosts", "memcurve", NULL};
+    static const char *const GROUPS[] = {"versions", "environment", NULL};
+    json_t *flat = json_object(), *value = NULL;
+    for (const char *const *key = SINGLE; *key; key++)
+        flatten(flat, *key, json_object_get(manifest, *key));
+    for (const char *const *group = GROUPS; *group; group++) {
+        const char *key = NULL;
+        json_object_foreach(json_object_get(manifest, *group), key, value) {
+            flatten(flat, key, value);
+        }
+    }
+    return flat;
+}

@@ -1,0 +1,29 @@
+/* Writes CSV, quoted by libcsv, and whole files. */
+#ifndef MEMCURVE_WRITER_H
+#define MEMCURVE_WRITER_H
+
+#include "base/error.h"
+
+/* Each adds one cell and a comma; csv_end_row() turns the last comma into a newline. */
+void csv_add_text(GString *rows, const char *text);
+void csv_add_number(GString *rows, double number);
+void csv_end_row(GString *rows);
+
+/* A file that grows by whole rows while the job runs. After a failure it takes no more, and `error` says why. */
+typedef struct {
+    char *path;
+    int descriptor; /* -1 until the first flush */
+    GString *rows;  /* waiting */
+    GError *error;
+} Appender;
+
+/* Takes over `path`. */
+Appender *appender_new(char *path, const char *header);
+/* Creates the file if need be. It never takes over one that is there: the rows then wait for the next flush. */
+void appender_flush(Appender *appender);
+void appender_free(Appender *appender);
+
+/* Replaces the file at once, so that a reader sees the old one or the new. */
+bool writer_replace(const char *path, const char *content, GError **error);
+
+#endif
