@@ -1,0 +1,31 @@
+/* Each command returns its exit status. With an error set, main prints that. */
+#ifndef MEMCURVE_COMMANDS_H
+#define MEMCURVE_COMMANDS_H
+
+#include "cli/options.h"
+#include "launch/watcher.h"
+
+ExitStatus command_scenario(const Options *options, const Identity *identity, GError **error);
+ExitStatus command_job(const Options *options, const Identity *identity, GError **error);
+ExitStatus command_watch(const Options *options, GError **error);
+ExitStatus command_check(const Options *options, GError **error);
+ExitStatus command_compare(const Options *options, GError **error);
+ExitStatus command_report(const Options *options, GError **error);
+ExitStatus command_list(GError **error);
+
+/* live.c: what the first three share. `details` are added to run.json; `policy` may already hold a scenario's limits.
+ */
+typedef struct {
+    WatchPlan plan;
+    const char *name, *scenario;
+    json_t *details;
+} LiveRun;
+
+ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *run, Policy *policy, GError **error);
+
+/* output.c. Takes over `text`, and fails if it cannot be written whole. */
+bool output_print(FILE *stream, char *text, GError **error);
+/* A live run's text goes to standard error, since standard output is the job's. */
+bool output_results(const Results *results, Format format, const char *folder, bool live, GError **error);
+
+#endif

@@ -1,0 +1,53 @@
+/* A live run: claim the folder, watch the job, meet the other ranks, and report. */
+#include "cli/commands.h"
+#include "launch/installation.h"
+#include "launch/meeting.h"
+#include "store/rules.h"
+
+static ExitStatus report(const Options *options, const char *folder, GError **error) {
+    g_auto(Policy) stored_rules_only;
+    policy_init(&stored_rules_only);
+    g_autoptr(Results) results =
+        results_load((char *[]){(char *)folder, NULL}, &stored_rules_only, &(LogOptions){0}, error);
+    if (!results)
+        return EXIT_USAGE;
+    g_autofree char *path = g_build_filename(folder, "run.json", NULL);
+    bool written = report_write_all(results, folder, error) && folder_write_json(path, results->manifest, error);
+    written &= output_results(results, options->format, folder, true, error);
+    return written || results->status == EXIT_EXCEEDED ? results->status : EXIT_USAGE;
+}
+
+ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *run, Policy *policy, GError **error) {
+    WatchPlan *plan = &run->plan;
+    plan->use_agent = plan->command && !options->no_agent;
+    plan->fail_fast = options->fail_fast;
+    plan->timeout_s = options->timeout_s;
+    g_autofree char *shipped = installation_path("suppressions.csv");
+    if ((plan->use_agent && !options->no_default_suppressions && !rules_read_suppressions(shipped, policy, error)) ||
+        !options_policy(options, run->scenario, policy, error))
+        return EXIT_USAGE;
+
+    g_autoptr(json_t) manifest =
+        manifest_new(plan->command ? plan->command : (char *[]){NULL}, policy, identity->watchers);
+    json_object_update(manifest, run->details);
+    json_object_set_new(manifest, "agent", json_boolean(plan->use_agent));
+    FolderRequest request = {options->out,      run->name,          identity->token,
+                             identity->watcher, identity->watchers, options->force};
+    g_auto(Folder) folder = {0};
+    sigset_t handled;
+    Ending ending;
+    if (!folder_claim(&folder, &request, manifest, error) ||
+        !watcher_run(plan, identity, folder.path, &handled, &ending, error))
+        return EXIT_USAGE;
+
+    int status = 0;
+    if (!meeting_attend(folder.path, identity, ending, &handled, &status))
+        return (ExitStatus)status;
+    /* Only this watcher knows of such an error, and it has to be out before the others exit. */
+    g_autoptr(GError) unreported = NULL;
+    status = (int)report(options, folder.path, &unreported);
+    if (unreported)
+        g_printerr("memcurve: %s\n", unreported->message);
+    meeting_announce(folder.path, identity, status);
+    return (ExitStatus)status;
+}

@@ -1,0 +1,14 @@
+/* Starts the job, with the agent and the Python adapter slipped into its environment. */
+#ifndef MEMCURVE_JOB_H
+#define MEMCURVE_JOB_H
+
+#include <signal.h>
+
+#include "probe/link.h"
+
+/* Refuses a command that cannot be run, before anything has been made for it. */
+bool job_check(char *const *command, GError **error);
+/* `link` is optional. The job starts with `mask` as its signal mask. Returns its id, or -1. */
+pid_t job_start(char *const *command, const Link *link, const sigset_t *mask, GError **error);
+
+#endif

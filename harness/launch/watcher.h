@@ -1,0 +1,23 @@
+/* Follows a job from its start to its end: records it, passes signals on, and stops it when asked to. */
+#ifndef MEMCURVE_WATCHER_H
+#define MEMCURVE_WATCHER_H
+
+#include <signal.h>
+
+#include "launch/identity.h"
+#include "store/folder.h"
+
+typedef struct {
+    char *const *command; /* or else `pid`, which is then only looked at, and never signalled */
+    pid_t pid;
+    bool is_scenario, use_agent, fail_fast;
+    double timeout_s; /* 0 for none */
+} WatchPlan;
+
+typedef enum { ENDING_FINISHED, ENDING_FAILED, ENDING_INTERRUPTED } Ending;
+
+/* Leaves the signals in `handled` blocked, so that the reports can still be written. */
+bool watcher_run(const WatchPlan *plan, const Identity *identity, const char *folder, sigset_t *handled, Ending *ending,
+                 GError **error);
+
+#endif

@@ -1,0 +1,128 @@
+#include "probe/census.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+/* Below this, the other processes are a shell or the like, and their shared pages are not worth sorting out. */
+static const int64_t SMALL_BYTES = 8 << 20;
+
+/* A new process may still be sharing all its parent's memory, between vfork and exec. */
+static bool is_counted(const Process *process, const Process *main) {
+    return process->resident.anon >= 0 && (process->age > 1 || process == main);
+}
+
+Process *census_main(GPtrArray *members, Process *marker) {
+    if (marker)
+        return marker;
+    int64_t largest = 0;
+    for (guint i = 0; i < members->len; i++)
+        largest = MAX(largest, ((Process *)members->pdata[i])->resident.anon);
+    for (guint i = 0; i < members->len; i++)
+        if (((Process *)members->pdata[i])->resident.anon >= largest / 2)
+            return members->pdata[i];
+    return NULL;
+}
+
+static int64_t emulated_now(const Peer *peer) {
+    for (guint32 i = 0; i < peer->state.counter_count; i++)
+        if (strncmp(peer->state.counter_names[i], CHANNEL_EMULATED_COUNTER, CHANNEL_NAME_BYTES) == 0)
+            return CLAMP(peer->state.counts.counters[i], 0, (int64_t)1 << 48);
+    return 0;
+}
+
+/* The shared memory that is not the job's: the agent's own, and emulated devices. */
+static int64_t foreign_shared_bytes(Process *process) {
+    if (!process->peer)
+        return 0;
+    if (process->resident.shared != process->agent_bytes_seen_at)
+        process->agent_bytes = peer_own_bytes(process->peer);
+    process->agent_bytes_seen_at = process->resident.shared;
+    /* The counter was read a moment after the kernel's figure, and may have fallen in between. */
+    int64_t before = process->emulated_bytes;
+    process->emulated_bytes = emulated_now(process->peer);
+    return process->agent_bytes + MAX(before, process->emulated_bytes);
+}
+
+/* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core. */
+static bool proportional_is_due(const Census *census, double now_s, double working_s) {
+    double cost = census->proportional_cost_s;
+    return now_s - census->proportional_s >= CLAMP(working_s / 24, 8 * cost, 200 * cost);
+}
+
+static Resident sum_proportional(GPtrArray *members, const Process *main, GPtrArray *notices) {
+    Resident sum = {0};
+    for (guint i = 0; i < members->len; i++) {
+        const Process *process = members->pdata[i];
+        if (!is_counted(process, main))
+            continue;
+        Resident share = proc_proportional(process->pid);
+        if (share.anon < 0 && proc_resident(process->pid).anon >= 0) {
+            text_note(notices, "smaps_rollup cannot be read for %s, so its shared pages count in full",
+                      process->stat.name);
+            share = process->resident;
+        }
+        sum.anon += MAX(share.anon, 0);
+        sum.file += MAX(share.file, 0);
+        sum.shared += MAX(share.shared, 0);
+    }
+    return sum;
+}
+
+static void note_blind_spot(const Process *process, GPtrArray *notices) {
+    static const char *const REASONS[ASIDE_COUNT] = {
+        [ASIDE_SANITIZER] = "runs under a sanitizer",
+        [ASIDE_OWN_MALLOC] = "has a malloc of its own",
+        [ASIDE_OWN_NEW] = "has an allocator that replaces C++'s new (name it in LD_PRELOAD to have it counted)"};
+    if (process->peer && process->peer->state.aside != ASIDE_NONE)
+        text_note(notices, "%s %s: the agent stepped aside, and its heap is not counted", process->stat.name,
+                  REASONS[process->peer->state.aside]);
+}
+
+void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
+                 GPtrArray *notices) {
+    Resident others = {0};
+    int64_t foreign = 0, unseen_anon = 0;
+    census->processes = census->descriptors = census->heap = census->mapped = 0;
+    census->mapped_is_whole = true;
+    for (guint i = 0; i < members->len; i++) {
+        Process *process = members->pdata[i];
+        if (!is_counted(process, main))
+            continue;
+        census->processes++;
+        census->descriptors =
+            process->descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + process->descriptors;
+        census->mapped_is_whole &= !process->peer || !(process->peer->state.lost & LOST_MAPPINGS);
+        foreign += foreign_shared_bytes(process);
+        note_blind_spot(process, notices);
+        if (process == main)
+            continue;
+        others = (Resident){others.anon + process->resident.anon, 0, others.shared + process->resident.shared,
+                            others.threads + process->resident.threads};
+        if (process_counts_heap(process)) {
+            census->heap += CLAMP(process->peer->state.counts.heap, 0, (int64_t)1 << 48);
+            census->mapped += CLAMP(process->peer->state.counts.mapped, 0, (int64_t)1 << 48);
+        } else {
+            unseen_anon += process->resident.anon;
+        }
+    }
+    census->threads = others.threads;
+    /* A flat heap would excuse the growth of a process that the agent is not in. */
+    census->heap_is_whole = process_counts_heap(main) && unseen_anon <= SMALL_BYTES;
+    census->mapped_is_whole &= census->heap_is_whole;
+
+    if (others.anon < SMALL_BYTES) {
+        census->anon = others.anon;
+        census->file = 0;
+        census->shared = MAX(main->resident.shared + others.shared - foreign, 0);
+    } else if (!census->has_workers || proportional_is_due(census, now_s, working_s)) {
+        gint64 began = g_get_monotonic_time();
+        Resident sum = sum_proportional(members, main, notices), own = proc_resident(main->pid);
+        census->proportional_cost_s = (double)(g_get_monotonic_time() - began) / G_USEC_PER_SEC;
+        census->proportional_s = now_s;
+        census->has_workers = true;
+        census->anon = own.anon < 0 ? census->anon : MAX(sum.anon - own.anon, 0);
+        census->file = own.anon < 0 ? census->file : MAX(sum.file - own.file, 0);
+        census->shared = MAX(sum.shared - foreign, 0);
+    }
+}

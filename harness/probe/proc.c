@@ -1,0 +1,107 @@
+#include "probe/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/resident.h"
+#include "base/quantity.h"
+
+static ShortText path_of(pid_t pid, const char *name) {
+    ShortText path;
+    snprintf(path.text, sizeof path.text, "/proc/%d/%s", pid, name);
+    return path;
+}
+
+bool proc_read_file(const char *path, char *text, size_t room) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t bytes = descriptor < 0 ? -1 : read(descriptor, text, room - 1);
+    if (descriptor >= 0)
+        close(descriptor);
+    text[MAX(bytes, 0)] = '\0';
+    return bytes > 0;
+}
+
+bool proc_stat(pid_t pid, ProcStat *stat) {
+    enum { STATE = 3, PARENT = 4, THREADS = 20, START_TIME = 22, START_CODE = 26, START_STACK = 28 };
+    char text[1024];
+    /* The name may hold spaces and brackets of its own. */
+    char *open = proc_read_file(path_of(pid, "stat").text, text, sizeof text) ? strchr(text, '(') : NULL;
+    char *at = open ? strrchr(open, ')') : NULL;
+    if (!at || strlen(at) < 4)
+        return false;
+    *stat = (ProcStat){0};
+    g_strlcpy(stat->name, open + 1, MIN((size_t)(at - open), sizeof stat->name));
+    char state = at[2];
+    guint64 fields[START_STACK + 1] = {0};
+    at += 3;
+    for (int field = STATE + 1; field <= START_STACK; field++)
+        fields[field] = strtoull(at, &at, 10);
+    stat->parent = (pid_t)fields[PARENT];
+    stat->start_ticks = fields[START_TIME];
+    stat->image = fields[START_CODE] * 31 + fields[START_STACK];
+    /* A process whose first thread has left shows as a zombie while the others run on. */
+    stat->has_exited = (state == 'Z' || state == 'X') && fields[THREADS] <= 1;
+    return true;
+}
+
+Resident proc_resident(pid_t pid) {
+    char text[8192];
+    proc_read_file(path_of(pid, "status").text, text, sizeof text);
+    return resident_parse(text);
+}
+
+Resident proc_proportional(pid_t pid) {
+    char text[2048];
+    proc_read_file(path_of(pid, "smaps_rollup").text, text, sizeof text);
+    return (Resident){resident_field(text, "\nPss_Anon:", 1024), resident_field(text, "\nPss_File:", 1024),
+                      resident_field(text, "\nPss_Shmem:", 1024), -1};
+}
+
+int64_t proc_descriptors(pid_t pid) {
+    ShortText path = path_of(pid, "fd");
+    struct stat status;
+    if (stat(path.text, &status) == 0 && status.st_size > 0) /* the count itself, from Linux 6.2 */
+        return status.st_size;
+    DIR *listing = opendir(path.text);
+    if (!listing)
+        return -1;
+    int64_t count = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        count += entry->d_name[0] != '.';
+    closedir(listing);
+    return count;
+}
+
+GStrv proc_environment(pid_t pid) {
+    g_autofree char *block = NULL;
+    gsize length = 0;
+    if (!g_file_get_contents(path_of(pid, "environ").text, &block, &length, NULL) || !length)
+        return NULL;
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    for (const char *at = block; at < block + length; at += strlen(at) + 1)
+        g_strv_builder_add(builder, at);
+    return g_strv_builder_end(builder);
+}
+
+GArray *proc_mappings(pid_t pid) {
+    g_autofree char *text = NULL;
+    if (!g_file_get_contents(path_of(pid, "maps").text, &text, NULL, NULL) || !*text)
+        return NULL;
+    GArray *mappings = g_array_new(FALSE, FALSE, sizeof(ProcMapping));
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        const char *path = strchr(line, '/');
+        if (!path)
+            continue;
+        ProcMapping mapping = {.start = strtoull(line, &line, 16)};
+        mapping.end = strtoull(line + 1, &line, 16);
+        mapping.offset = strtoull(line + 5, NULL, 16);
+        if (line[3] == 'x' || g_str_has_prefix(path, "/memfd:memcurve-")) {
+            mapping.path = g_intern_string(path);
+            g_array_append_val(mappings, mapping);
+        }
+    }
+    return mappings;
+}

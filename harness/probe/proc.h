@@ -1,0 +1,37 @@
+/* One process, as /proc shows it. What cannot be read is false, NULL or -1, and never zero. */
+#ifndef MEMCURVE_PROC_H
+#define MEMCURVE_PROC_H
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "agent/channel.h"
+
+typedef struct {
+    pid_t parent;
+    guint64 start_ticks; /* with the id, this names a process for good */
+    guint64 image;       /* changes when it runs another program */
+    bool has_exited;
+    char name[17];
+} ProcStat;
+
+typedef struct {
+    guint64 start, end, offset;
+    const char *path; /* interned */
+} ProcMapping;
+
+/* A small file, whole, with a NUL after it. */
+bool proc_read_file(const char *path, char *text, size_t room);
+bool proc_stat(pid_t pid, ProcStat *stat);
+/* Cheap at any size, but counts a shared page in full. */
+Resident proc_resident(pid_t pid);
+/* Divides each page among the processes that share it, at 6 ms for each resident GiB. */
+Resident proc_proportional(pid_t pid);
+int64_t proc_descriptors(pid_t pid);
+/* As the process was started with it. */
+GStrv proc_environment(pid_t pid);
+/* ProcMapping: the executable mappings of files, and those of memfds. */
+GArray *proc_mappings(pid_t pid);
+
+#endif

@@ -1,0 +1,216 @@
+#include "probe/rank_log.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char HEADER[] = "rank,time_s,step,epoch,phase,metric,value";
+
+enum { MAX_READINGS = 12 + CHANNEL_COUNTERS };
+
+/* All metrics at one moment. */
+typedef struct {
+    size_t count;
+    struct {
+        const char *metric;
+        double value, high; /* `high` is the most that there has ever been, where the agent knows */
+    } items[MAX_READINGS];
+} Readings;
+
+RankLog *rank_log_new(const char *folder, int rank) {
+    RankLog *log = g_new(RankLog, 1);
+    *log = (RankLog){.rank = rank,
+                     .curves = appender_new(g_strdup_printf("%s/curves/rank-%d.csv", folder, rank), HEADER),
+                     .sites = site_log_new(folder, rank),
+                     .members = g_ptr_array_new(),
+                     .last_rows_s = -INFINITY,
+                     .peaks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+    return log;
+}
+
+void rank_log_free(RankLog *log) {
+    appender_free(log->curves);
+    g_clear_pointer(&log->sites, site_log_free);
+    g_ptr_array_unref(log->members);
+    g_hash_table_unref(log->peaks);
+    g_free(log);
+}
+
+static void withdraw(const Appender *appender) {
+    if (appender->descriptor >= 0)
+        unlink(appender->path);
+}
+
+void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
+    g_autofree char *written = NULL;
+    if (log->curves->descriptor >= 0)
+        g_file_get_contents(log->curves->path, &written, NULL, NULL);
+    g_autofree char *all = g_strconcat(written ? written : "", log->curves->rows->str, NULL);
+    Appender *moved = appender_new(g_strdup_printf("%s/curves/launcher-%d.csv", folder, watcher), HEADER);
+    for (char *rest = all, *line; (line = strsep(&rest, "\n"));)
+        if (g_ascii_isdigit(*line) && strchr(line, ','))
+            g_string_append_printf(moved->rows, "%s\n", strchr(line, ','));
+    appender_flush(moved);
+    withdraw(log->curves);
+    appender_free(log->curves);
+    log->curves = moved;
+    log->rank = NO_RANK;
+    const StackWriter *writer = log->sites->writer;
+    if (writer) {
+        withdraw(writer->frames);
+        withdraw(writer->stacks);
+        withdraw(writer->bytes);
+    }
+    g_clear_pointer(&log->sites, site_log_free);
+}
+
+static void add(Readings *readings, Role role, bool known, double value, double high) {
+    if (known)
+        readings->items[readings->count++] = (__typeof__(*readings->items)){metric_traits(role)->name, value, high};
+}
+
+static void gather(const Census *census, const Process *main, Resident own, const Counts *counts, int counters,
+                   Readings *readings) {
+    double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)census->heap;
+    readings->count = 0;
+    add(readings, ROLE_RESIDENT, own.anon >= 0, (double)own.anon + (double)census->anon, NAN);
+    add(readings, ROLE_FILE, own.file >= 0, (double)own.file + (double)census->file, NAN);
+    add(readings, ROLE_SHARED, own.shared >= 0 && census->processes, (double)census->shared, NAN);
+    add(readings, ROLE_HEAP, census->heap_is_whole, heap + others,
+        census->has_workers ? heap_high : heap_high + others);
+    add(readings, ROLE_MAPPED, census->mapped_is_whole, (double)counts->mapped + (double)census->mapped, NAN);
+    add(readings, ROLE_MAIN_HEAP, census->has_workers && process_counts_heap(main), heap, NAN);
+    add(readings, ROLE_WORKERS, census->has_workers, (double)census->anon, NAN);
+    add(readings, ROLE_DESCRIPTORS, census->descriptors >= 0 && census->processes, (double)census->descriptors, NAN);
+    add(readings, ROLE_THREADS, own.threads >= 0, (double)own.threads + (double)census->threads, NAN);
+    add(readings, ROLE_PROCESSES, census->processes > 0, (double)census->processes, NAN);
+    for (int i = 0; i < counters; i++) {
+        const char *name = peer_counter_name(main->peer, (size_t)i);
+        Metric metric = metric_from_name(name ? name : "");
+        bool is_ours = metric.role != ROLE_COUNTER && metric.role != ROLE_PINNED && metric.device < 0;
+        if (name && !is_ours && strcmp(name, CHANNEL_EMULATED_COUNTER) != 0)
+            readings->items[readings->count++] =
+                (__typeof__(*readings->items)){name, (double)counts->counters[i], (double)counts->counter_highs[i]};
+    }
+}
+
+static double *peak_of(RankLog *log, const char *metric) {
+    double *peak = g_hash_table_lookup(log->peaks, metric);
+    if (!peak)
+        g_hash_table_insert(log->peaks, (char *)metric, peak = g_new0(double, 1));
+    return peak;
+}
+
+static GString *row_start(const RankLog *log, double time_s, const char *phase) {
+    GString *start = g_string_new(NULL);
+    csv_add_number(start, log->rank == NO_RANK ? NAN : (double)log->rank);
+    csv_add_number(start, round(time_s * 1e4) / 1e4);
+    csv_add_number(start, log->step);
+    csv_add_number(start, log->epoch);
+    csv_add_text(start, phase);
+    return start;
+}
+
+static void write_row(RankLog *log, const GString *start, const char *metric, double value) {
+    GString *rows = g_string_append(log->curves->rows, start->str);
+    csv_add_text(rows, metric);
+    csv_add_number(rows, value);
+    csv_end_row(rows);
+    double *peak = peak_of(log, metric);
+    *peak = MAX(*peak, value);
+}
+
+/* Peaks that came and went. `fresh` adds those of this very moment, when it gets no rows of its own. */
+static void write_peaks(RankLog *log, const Readings *readings, double time_s, const char *phase, bool fresh) {
+    g_autoptr(GString) start = NULL;
+    for (size_t i = 0; i < readings->count; i++) {
+        double value = readings->items[i].value, high = readings->items[i].high,
+               written = *peak_of(log, readings->items[i].metric);
+        double peak = high > value || (fresh && high >= value) ? high : fresh ? value : NAN;
+        if (!(peak > written * (fresh ? 1.005 : 1)))
+            continue;
+        start = start ? start : row_start(log, time_s, phase);
+        write_row(log, start, readings->items[i].metric, peak);
+    }
+}
+
+static void write_all(RankLog *log, const Readings *readings, double time_s, const char *phase) {
+    g_autoptr(GString) start = row_start(log, time_s, phase);
+    for (size_t i = 0; i < readings->count; i++)
+        write_row(log, start, readings->items[i].metric, readings->items[i].value);
+    log->last_rows_s = time_s;
+}
+
+/* Only one process's marks count at a time: the first to mark, unless it takes no steps and another does. */
+static Process *find_marker(RankLog *log) {
+    Process *best = NULL;
+    int best_standing = 0;
+    for (guint i = 0; i < log->members->len; i++) {
+        Process *process = log->members->pdata[i];
+        const SlotState *state = process->peer ? &process->peer->state : NULL;
+        int standing = !state || !(state->mark_count || state->counter_count)
+                           ? 0
+                           : 1 + (state->claim == log->marker_claim) + 2 * (state->step > 0);
+        if (standing > best_standing) {
+            best = process;
+            best_standing = standing;
+        }
+    }
+    log->marker_claim = best ? best->peer->state.claim : 0;
+    return best;
+}
+
+static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double now_s) {
+    Readings readings;
+    for (Mark mark; peer_next_mark(marker->peer, &mark);) {
+        double time_s = CLAMP(((double)mark.time_ns - (double)start_ns) / 1e9, MAX(log->last_rows_s, 0), now_s + 1);
+        const char *phase = peer_phase_name(marker->peer, mark.phase);
+        gather(&log->census, marker, mark.resident, &mark.counts, mark.counter_count, &readings);
+        write_peaks(log, &readings, time_s, phase, false);
+        if (mark.step == 1)
+            log->work_begun_s = time_s;
+        log->step = (double)mark.step;
+        log->epoch = (double)mark.epoch;
+        write_all(log, &readings, time_s, phase);
+    }
+}
+
+void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices) {
+    Process *marker = find_marker(log), *main = census_main(log->members, marker);
+    if (!main)
+        return;
+    bool is_readable = main->resident.anon >= 0;
+    if (is_readable)
+        census_take(&log->census, log->members, main, now_s, now_s - log->work_begun_s, notices);
+    else if (!log->has_census) /* it was too brief to be seen from outside */
+        log->census.heap_is_whole = log->census.mapped_is_whole = process_counts_heap(main);
+    log->has_census |= is_readable;
+    if (marker)
+        write_marks(log, marker, start_ns, now_s);
+
+    if (is_readable && (!main->peer || peer_is_settled(main->peer))) {
+        static const SlotState NO_AGENT;
+        const SlotState *state = main->peer ? &main->peer->state : &NO_AGENT;
+        const char *phase = marker ? peer_phase_name(marker->peer, state->phase) : NULL;
+        double interval_s = log->step > 0 ? 0.5 : CLAMP(now_s / 1000, 0.02, 1), time_s = MAX(now_s, log->last_rows_s);
+        bool is_due = now_s - log->last_rows_s >= interval_s;
+        Readings readings;
+        gather(&log->census, main, main->resident, &state->counts, (int)state->counter_count, &readings);
+        write_peaks(log, &readings, time_s, phase, !is_due);
+        if (is_due)
+            write_all(log, &readings, time_s, phase);
+    }
+    if (log->sites)
+        site_log_update(log->sites, log->members, marker, (double[]){log->step, log->epoch, now_s}, start_ns);
+}
+
+const GError *rank_log_flush(RankLog *log) {
+    appender_flush(log->curves);
+    StackWriter *writer = log->sites ? log->sites->writer : NULL;
+    if (log->curves->error || !writer)
+        return log->curves->error;
+    stack_writer_flush(writer);
+    return writer->frames->error   ? writer->frames->error
+           : writer->stacks->error ? writer->stacks->error
+                                   : writer->bytes->error;
+}

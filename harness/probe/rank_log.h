@@ -1,0 +1,29 @@
+/* Writes one rank's curves: a set of rows at each mark, and by the clock where marks are absent or far apart. */
+#ifndef MEMCURVE_RANK_LOG_H
+#define MEMCURVE_RANK_LOG_H
+
+#include "probe/census.h"
+#include "probe/site_log.h"
+
+typedef struct {
+    int rank; /* NO_RANK: the launcher's processes */
+    Appender *curves;
+    SiteLog *sites;     /* NULL for the launcher */
+    GPtrArray *members; /* Process: filled in before each update */
+    Census census;
+    bool has_census;
+    guint32 marker_claim;
+    double step, epoch; /* of the last mark */
+    double work_begun_s, last_rows_s;
+    GHashTable *peaks; /* each metric's largest value that has been written */
+} RankLog;
+
+RankLog *rank_log_new(const char *folder, int rank);
+void rank_log_free(RankLog *log);
+/* What looked like a rank has turned out to start the ranks. Its rows move to curves/launcher-WATCHER.csv. */
+void rank_log_become_launcher(RankLog *log, const char *folder, int watcher);
+void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices);
+/* Returns the first failure to write, or NULL. */
+const GError *rank_log_flush(RankLog *log);
+
+#endif

@@ -1,0 +1,223 @@
+#include "probe/recorder.h"
+
+#include <gnu/libc-version.h>
+#include <math.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "probe/machine.h"
+
+static const double FLUSH_INTERVAL_S = 0.5;
+
+static json_t *new_report(pid_t root) {
+    struct utsname system = {0};
+    uname(&system);
+    int64_t descriptors = machine_descriptor_limit(root);
+    return json_pack("{so s{sI so} s{so ss} s{} s[]}", "host", json_text(system.nodename), "capacity", "host",
+                     (json_int_t)machine_memory_bytes(root), "fds",
+                     descriptors > 0 ? json_integer(descriptors) : json_null(), "versions", "kernel",
+                     json_text(system.release), "glibc", gnu_get_libc_version(), "ranks", "notices");
+}
+
+Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root, bool adopts, Link *link,
+                       gint64 start_ns) {
+    Recorder *recorder = g_new(Recorder, 1);
+    *recorder = (Recorder){.folder = folder,
+                           .identity = identity,
+                           .tree = tree_new(root, adopts ? getpid() : 0, link),
+                           .start_ns = start_ns,
+                           .root = rank_log_new(folder, identity->watcher),
+                           .logs = g_ptr_array_new_with_free_func((GDestroyNotify)rank_log_free),
+                           .notices = g_ptr_array_new_with_free_func(g_free),
+                           .report = new_report(root),
+                           .report_changed = true,
+                           .last_flush_s = -INFINITY,
+                           .first_step_s = NAN};
+    g_ptr_array_add(recorder->logs, recorder->root);
+    return recorder;
+}
+
+void recorder_free(Recorder *recorder) {
+    g_ptr_array_unref(recorder->logs);
+    tree_free(recorder->tree);
+    g_ptr_array_unref(recorder->notices);
+    json_decref(recorder->report);
+    g_free(recorder);
+}
+
+double recorder_now_s(const Recorder *recorder) {
+    return (double)(g_get_monotonic_time() * 1000 - recorder->start_ns) / 1e9;
+}
+
+static json_t *facts_of(Recorder *recorder, int rank) {
+    json_t *ranks = json_object_get(recorder->report, "ranks");
+    ShortText key = quantity_plain(rank);
+    if (!json_object_get(ranks, key.text)) {
+        json_object_set_new(ranks, key.text, json_object());
+        recorder->report_changed = true;
+    }
+    return json_object_get(ranks, key.text);
+}
+
+/* A process has the rank that it declares; or that its environment gives it and not its parent; or its parent's. */
+static void find_rank(const Recorder *recorder, Process *process) {
+    const Process *parent = process->parent;
+    bool is_root = process->pid == recorder->tree->root;
+    RankClaim inherited = parent ? parent->claim : recorder->identity->claim;
+    int rank = process->rank;
+    if (process->declared_rank != NO_RANK)
+        rank = process->declared_rank;
+    else if (process->claim.rank != NO_RANK && process->claim.signature != inherited.signature)
+        rank = process->claim.rank;
+    else if (parent)
+        rank = parent->rank;
+    /* Saying what we took for granted changes nothing. Nor is a process that takes steps ever a mere launcher. */
+    bool confirms =
+        rank == recorder->root->rank && (is_root || recorder->identity->watchers > 1) && process->declared_rank == rank;
+    if (confirms)
+        rank = NO_RANK;
+    else if (rank == NO_RANK && recorder->root->rank == NO_RANK && process->peer && process->peer->state.step > 0)
+        rank = recorder->identity->watcher;
+    if (rank != process->rank)
+        g_clear_pointer(&process->trail, site_trail_free); /* it refers to another rank's stacks */
+    process->rank = rank;
+}
+
+static RankLog *log_of(Recorder *recorder, int rank) {
+    RankLog *root = recorder->root;
+    if (rank == NO_RANK)
+        return root;
+    if (root->rank != NO_RANK && root->step == 0) {
+        json_object_del(json_object_get(recorder->report, "ranks"), quantity_plain(root->rank).text);
+        rank_log_become_launcher(root, recorder->folder, recorder->identity->watcher);
+    }
+    for (guint i = 0; i < recorder->logs->len; i++)
+        if (((RankLog *)recorder->logs->pdata[i])->rank == rank)
+            return recorder->logs->pdata[i];
+    RankLog *log = rank_log_new(recorder->folder, rank);
+    g_ptr_array_add(recorder->logs, log);
+    return log;
+}
+
+static void note_losses(Recorder *recorder, const Process *process) {
+    static const char *const LOSSES[] = {"has too many mappings to count",
+                                         "has more call sites than the agent can hold",
+                                         "has more phases, counters or facts than the agent can hold",
+                                         "runs a Python whose frames cannot be read, so its stacks are native only"};
+    for (size_t i = 0; i < G_N_ELEMENTS(LOSSES); i++)
+        if (process->peer->state.lost & 1U << i)
+            text_note(recorder->notices, "%s %s", process->stat.name, LOSSES[i]);
+}
+
+static RankLog *place(Recorder *recorder, Process *process) {
+    Fact facts[CHANNEL_FACTS];
+    size_t count = process->peer ? peer_facts(process->peer, facts) : 0;
+    guint64 declared = 0;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(facts[i].key, "rank") == 0 &&
+            g_ascii_string_to_unsigned(facts[i].value, 10, 0, MAX_RANK, &declared, NULL))
+            process->declared_rank = (int)declared;
+    find_rank(recorder, process);
+    RankLog *log = log_of(recorder, process->rank);
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *key = text_printable(facts[i].key);
+        if (g_str_has_prefix(key, "notice"))
+            text_note(recorder->notices, "%s", facts[i].value);
+        else if (log->rank != NO_RANK)
+            json_object_set_new(facts_of(recorder, log->rank), key, json_text(facts[i].value));
+        recorder->report_changed = true;
+    }
+    return log;
+}
+
+/* A program has long loaded its libraries by this age, in updates. */
+static void note_missing_agent(Recorder *recorder, const RankLog *log) {
+    const Process *main = census_main(log->members, NULL);
+    if (recorder->tree->link && main && !main->peer && main->age > 20 && main->resident.anon > 1 << 19)
+        text_note(recorder->notices,
+                  "the agent is not in %s (a static or setuid program, or a cleared environment?), so it is seen from "
+                  "outside only",
+                  main->stat.name);
+}
+
+static void write_report(Recorder *recorder) {
+    json_t *notices = json_object_get(recorder->report, "notices");
+    for (; recorder->notices_written < recorder->notices->len; recorder->report_changed = true)
+        json_array_append_new(notices, json_text(recorder->notices->pdata[recorder->notices_written++]));
+    g_autofree char *path = folder_watcher_path(recorder->folder, recorder->identity->watcher);
+    if (recorder->report_changed)
+        recorder->report_changed = !folder_write_json(path, recorder->report, NULL);
+}
+
+static void note_lost(Recorder *recorder, const char *cause) {
+    if (json_object_get(recorder->report, "lost"))
+        return;
+    g_autofree char *sentence = g_strdup_printf("the recording is incomplete: %s", cause);
+    json_object_set_new(recorder->report, "lost", json_text(sentence));
+    recorder->report_changed = true;
+}
+
+void recorder_flush(Recorder *recorder) {
+    recorder->last_flush_s = recorder_now_s(recorder);
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        RankLog *log = recorder->logs->pdata[i];
+        const GError *error = rank_log_flush(log);
+        if (error)
+            note_lost(recorder, error->message);
+        if (log->rank != NO_RANK)
+            facts_of(recorder, log->rank);
+    }
+    write_report(recorder);
+}
+
+double recorder_update(Recorder *recorder) {
+    Link *link = recorder->tree->link;
+    double now_s = recorder_now_s(recorder);
+    if (link)
+        link_set_clock(link, now_s);
+    if (link && link->header->turned_away)
+        text_note(recorder->notices, "more than %d processes ran at once, and some had no agent", CHANNEL_SLOTS);
+    tree_update(recorder->tree);
+    for (guint i = 0; i < recorder->logs->len; i++)
+        g_ptr_array_set_size(((RankLog *)recorder->logs->pdata[i])->members, 0);
+    for (guint i = 0; i < recorder->tree->processes->len; i++) {
+        Process *process = recorder->tree->processes->pdata[i];
+        g_ptr_array_add(place(recorder, process)->members, process);
+        if (process->peer)
+            note_losses(recorder, process);
+    }
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        RankLog *log = recorder->logs->pdata[i];
+        rank_log_update(log, recorder->start_ns, now_s, recorder->notices);
+        if (log->rank != NO_RANK)
+            note_missing_agent(recorder, log);
+        if (log->step > 0 && isnan(recorder->first_step_s))
+            recorder->first_step_s = now_s;
+    }
+    if (now_s - recorder->last_flush_s >= FLUSH_INTERVAL_S)
+        recorder_flush(recorder);
+    /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
+    double since_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
+    return MAX(CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1),
+               4 * (recorder_now_s(recorder) - now_s));
+}
+
+void recorder_finish(Recorder *recorder, json_t *ended) {
+    recorder_update(recorder);
+    recorder_flush(recorder);
+    g_autoptr(Symbols) symbols = symbols_new();
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        const RankLog *log = recorder->logs->pdata[i];
+        g_autoptr(GError) error = NULL;
+        if (log->curves->descriptor < 0)
+            note_lost(recorder, "two tasks claim the same rank");
+        if (log->sites && log->sites->writer && !stacks_symbolise(recorder->folder, log->rank, symbols, &error))
+            text_note(recorder->notices, "%s", error->message);
+    }
+    json_object_set_new(recorder->report, "ended", ended);
+    recorder->report_changed = true;
+    write_report(recorder);
+}

@@ -1,0 +1,35 @@
+/* Records a job: sorts its processes into ranks, and keeps each rank's files and this watcher's own up to date. */
+#ifndef MEMCURVE_RECORDER_H
+#define MEMCURVE_RECORDER_H
+
+#include "probe/rank_log.h"
+#include "store/folder.h"
+
+typedef struct {
+    const char *folder;
+    const Identity *identity;
+    Tree *tree;
+    gint64 start_ns;
+    RankLog *root;   /* the processes that belong to no other rank; also in `logs` */
+    GPtrArray *logs; /* RankLog */
+    GPtrArray *notices;
+    json_t *report; /* watchers/N.json */
+    bool report_changed;
+    guint notices_written;
+    double last_flush_s, first_step_s;
+} Recorder;
+
+/* `link` is optional. `adopts` says that this process is the job's subreaper. */
+Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root, bool adopts, Link *link,
+                       gint64 start_ns);
+void recorder_free(Recorder *recorder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
+
+double recorder_now_s(const Recorder *recorder);
+/* Takes one look, and returns the seconds until the next. */
+double recorder_update(Recorder *recorder);
+void recorder_flush(Recorder *recorder);
+/* A last look; then names the call sites and stores how the job ended. Takes over `ended`. */
+void recorder_finish(Recorder *recorder, json_t *ended);
+
+#endif

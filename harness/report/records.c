@@ -1,0 +1,157 @@
+/* The reports for programs. CSV and JSON come from the same rows. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "report/report.h"
+#include "store/writer.h"
+
+static const char VERDICT_COLUMNS[] =
+    "rank,metric,verdict,shape,rate,rate_low,rate_high,per,limit,peak,phase,exhausted_at,"
+    "exhausted_low,exhausted_high,exceeded,kind,onset,level,skew,more_needed,emulated,source";
+static const char SITE_COLUMNS[] = "rank,metric,rate,per,site,stack,share,excused";
+
+json_t *json_figure(double number) {
+    if (!isfinite(number))
+        return json_null();
+    return number == round(number) && fabs(number) < 1e18 ? json_integer((json_int_t)number) : json_real(number);
+}
+
+/* To six digits, and to whole numbers where those are more. */
+static json_t *estimate(double number) {
+    double scale = pow(10, CLAMP(5 - floor(log10(fabs(number) + 1e-9)), 0, 6));
+    return json_figure(round(number * scale) / scale);
+}
+
+static json_t *exceeded_limits(const Finding *finding) {
+    static const char *const NAMES[] = {"growth", "peak", "skew"};
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (LimitKind kind = 0; kind < LIMIT_CAPACITY; kind++)
+        if (finding->exceeded[kind])
+            g_string_append_printf(names, "%s%s", names->len ? " " : "", NAMES[kind]);
+    return json_text(names->len ? names->str : NULL);
+}
+
+/* The values are in the order of the header's names. */
+static json_t *row_of(const char *header, json_t *const *values) {
+    json_t *row = json_object();
+    g_auto(GStrv) names = g_strsplit(header, ",", -1);
+    for (size_t i = 0; names[i]; i++)
+        json_object_set_new(row, names[i], values[i]);
+    return row;
+}
+
+static json_t *verdict_rows(const Results *results) {
+    json_t *rows = json_array();
+    for (guint i = 0; i < results->judgement->findings->len; i++) {
+        const Finding *finding = results->judgement->findings->pdata[i];
+        bool needs_more = finding->verdict == VERDICT_INCONCLUSIVE && finding->still_needed > 0;
+        json_t *const values[] = {
+            json_integer(finding->rank),
+            json_text(finding->name),
+            json_text(verdict_name(finding->verdict)),
+            json_text(shape_name(finding->trend.shape)),
+            estimate(finding->rate),
+            estimate(finding->rate_low),
+            estimate(finding->rate_high),
+            json_text(axis_name(finding->per)),
+            estimate(finding->limits[LIMIT_GROWTH]),
+            json_figure(round(finding->peak)),
+            json_text(finding_phase(finding)),
+            estimate(finding->forecast.expected),
+            estimate(finding->forecast.earliest),
+            estimate(finding->forecast.latest),
+            exceeded_limits(finding),
+            json_text(finding->kind ? wording_kind(finding->kind) : NULL),
+            json_figure(wording_onset(finding)),
+            json_figure(round(finding->trend.level)),
+            json_figure(round(finding->skew)),
+            json_figure(needs_more ? ceil(finding->still_needed / finding->pace[finding->per]) : NAN),
+            json_boolean(results->emulated && finding->metric.device >= 0),
+            json_text(finding->source)};
+        json_array_append_new(rows, row_of(VERDICT_COLUMNS, values));
+    }
+    return rows;
+}
+
+/* Excused sites come last, so that the first rows are always the suspects. */
+static json_t *site_rows(const Results *results) {
+    json_t *rows = json_array();
+    for (int excused = 0; excused <= 1; excused++) {
+        for (guint i = 0; i < results->judgement->sites->len; i++) {
+            const SiteFinding *site = results->judgement->sites->pdata[i];
+            if ((site->excuse != NULL) != excused)
+                continue;
+            json_t *const values[] = {json_integer(site->finding->rank),
+                                      json_text(site->finding->name),
+                                      estimate(site->rate),
+                                      json_text(axis_name(site->finding->axis)),
+                                      json_text(site->site),
+                                      json_text(site->stack),
+                                      json_figure(round(site->share * 1000) / 1000),
+                                      json_text(site->excuse)};
+            json_array_append_new(rows, row_of(SITE_COLUMNS, values));
+        }
+    }
+    return rows;
+}
+
+char *records_csv(json_t *rows, const char *header) {
+    GString *csv = g_string_append_c(g_string_new(header), '\n');
+    g_auto(GStrv) names = g_strsplit(header, ",", -1);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        for (char **name = names; *name; name++) {
+            const json_t *value = json_object_get(json_array_get(rows, i), *name);
+            if (json_is_number(value))
+                csv_add_number(csv, json_number_value(value));
+            else
+                csv_add_text(csv, json_is_true(value) ? "yes" : json_string_value(value));
+        }
+        csv_end_row(csv);
+    }
+    json_decref(rows);
+    return g_string_free(csv, FALSE);
+}
+
+char *records_json(json_t *value) {
+    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15)), *text = g_strconcat(dumped, "\n", NULL);
+    free(dumped);
+    json_decref(value);
+    return text;
+}
+
+char *report_verdict_csv(const Results *results) {
+    return records_csv(verdict_rows(results), VERDICT_COLUMNS);
+}
+
+char *report_sites_csv(const Results *results) {
+    return records_csv(site_rows(results), SITE_COLUMNS);
+}
+
+char *report_json(const Results *results) {
+    g_autoptr(GPtrArray) folds = wording_fold(results->judgement);
+    g_autofree char *conclusion = wording_conclusion(results, folds);
+    json_t *notices = json_array();
+    for (guint i = 0; i < results->troubles->len; i++)
+        json_array_append_new(notices, json_text(results->troubles->pdata[i]));
+    for (guint i = 0; i < results->judgement->notices->len; i++)
+        json_array_append_new(notices, json_text(results->judgement->notices->pdata[i]));
+    return records_json(json_pack("{ss si so so so so}", "result", wording_status(results->status), "exit_status",
+                                  results->status, "summary", json_text(conclusion), "notices", notices, "verdicts",
+                                  verdict_rows(results), "sites", site_rows(results)));
+}
+
+bool report_write_all(const Results *results, const char *folder, GError **error) {
+    static const struct {
+        const char *name;
+        char *(*make)(const Results *);
+    } FILES[] = {{"verdict.csv", report_verdict_csv},
+                 {"sites.csv", report_sites_csv},
+                 {"junit.xml", report_junit},
+                 {"report.html", report_html}};
+    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
+        g_autofree char *path = g_build_filename(folder, FILES[i].name, NULL), *content = FILES[i].make(results);
+        if (!writer_replace(path, content, error))
+            return false;
+    }
+    return true;
+}
