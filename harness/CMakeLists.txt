@@ -21,3 +21,7 @@ file(GLOB_RECURSE data RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS py
 foreach(file ${data} suppressions.csv)
   configure_file(${file} ${MEMCURVE_LIB}/${file} COPYONLY)
 endforeach()
+
+if(MEMCURVE_TESTS)
+  add_subdirectory(tests)
+endif()

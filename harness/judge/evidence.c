@@ -10,8 +10,9 @@ enum { MIN_BLOCKS = 6, STAIRS_FOR_GROWTH = 4 };
 /* Where windows start, as fractions of the series. All run to its end. */
 static const double STARTS[] = {0, 0.25, 0.4, 0.5, 0.6, 0.675, 0.75};
 static const double LATE_START = 0.87;
-/* The chance that noise about a fixed level lines up as well as a window has to. */
-static const double NOISE_CHANCE = 2e-6;
+/* The chance that independent noise lines up as well as a window has to. It is this small because many windows are
+ * tried, and because real noise is not independent. */
+static const double NOISE_CHANCE = 1e-9;
 
 typedef struct {
     const Series *series;
@@ -151,7 +152,7 @@ static double weigh_view(Window *window, View view, Evidence *evidence, size_t *
     /* The floor of a sawtooth shows only in its troughs, so its rise cannot be followed block by block. */
     double stopped_at = end_of_rise(window, view == VIEW_FLOOR ? VIEW_PEAKS : view, gain);
     if (isnan(stopped_at))
-        return strength;
+        return rival_level_end(window->series, view, gain / (coarse.x[coarse.count - 1] - coarse.x[0])) ? 0 : strength;
     evidence->stopped_at = fmax(evidence->stopped_at, stopped_at);
     return 0;
 }
@@ -166,6 +167,9 @@ static void weigh_window(Window *window, double start, Evidence *evidence) {
     size_t groups[VIEW_COUNT] = {1, 1, 1, 1};
     for (View view = 0; view < VIEW_COUNT; view++)
         strengths[view] = weigh_view(window, view, evidence, &groups[view]);
+    if (strengths[VIEW_MEDIAN] + strengths[VIEW_MEAN] + strengths[VIEW_PEAKS] + strengths[VIEW_FLOOR] == 0 ||
+        rival_few_steps(window->series, window->from, window->noise))
+        return;
     for (View view = 0; view < VIEW_COUNT; view++) {
         /* One view that sees the rise end outweighs a blurred one that does not. The peaks speak for themselves. */
         if (!strengths[view] ||

@@ -24,6 +24,11 @@ typedef struct {
 /* `smooth` is `raw` without its one-off steps. */
 Evidence evidence_weigh(const Series *raw, const Series *smooth, const Noise *noise);
 
+/* rivals.c. Up to three jumps between flat levels fit the window better than a line, and leave little rise. */
+bool rival_few_steps(const Series *series, double from, const Noise *noise);
+/* The last three tenths of the series rise at less than half of `slope`. */
+bool rival_level_end(const Series *series, View view, double slope);
+
 /* stairs.c */
 typedef struct {
     int regular; /* how many of the last stairs keep one pace; 0 if the next one is overdue */

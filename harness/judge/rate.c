@@ -4,7 +4,10 @@
 #include "judge/statistics.h"
 #include "judge/trend.h"
 
-enum { STARTS = 14 };
+enum { BEND_BLOCKS = 48 };
+
+/* No rate is claimed to better than this share of itself. */
+static const double LEAST_SHARE = 0.002;
 
 Rate rate_fit(const Series *series, double from, View view, size_t group, double quantum) {
     Blocks fine, blocks;
@@ -12,7 +15,7 @@ Rate rate_fit(const Series *series, double from, View view, size_t group, double
     blocks_coarsen(&fine, CLAMP(group, 1, MAX(fine.count / 3, 1)), &blocks);
     if (blocks.count < 3)
         return (Rate){.margin = INFINITY, .from = from};
-    Line line = statistics_fit_line(blocks.x, blocks.y[view], blocks.count);
+    Line line = statistics_fit_line(blocks.found_at[view], blocks.y[view], blocks.count);
     double count = (double)blocks.count;
     /* Residuals from a fitted line understate their own autocorrelation, by about this much. */
     double carried = CLAMP(line.autocorrelation + (2 + 4 * line.autocorrelation) / count, 0, 0.9);
@@ -20,26 +23,37 @@ Rate rate_fit(const Series *series, double from, View view, size_t group, double
     double freedom = CLAMP(count * independent - 2, MIN(3, count - 2), count - 2);
     double margin = statistics_t_quantile(0.025, freedom) * line.slope_error / sqrt(independent);
     /* A curve that moves a page at a time can hide a page of growth. */
-    return (Rate){line.slope, margin + quantum / (series_end(series) - from), from, line.intercept};
+    return (Rate){line.slope, margin + LEAST_SHARE * fabs(line.slope) + quantum / (series_end(series) - from), from,
+                  line.intercept};
 }
 
-Rate rate_current(const Series *series, double earliest_from, double latest_from, View view, size_t group,
-                  double quantum) {
-    double end = series_end(series);
-    Rate rates[STARTS];
-    for (int i = 0; i < STARTS; i++) {
-        double from = earliest_from + MAX(latest_from - earliest_from, 0) * i / (STARTS - 1);
-        /* A shorter window has narrower blocks, and needs more of them to hold a tooth. */
-        size_t needed = group == 1 ? 1 : (size_t)ceil((double)group * (end - earliest_from) / (end - from));
-        rates[i] = rate_fit(series, from, view, needed, quantum);
+static double misfit(const double *x, const double *y, size_t count, double *slope) {
+    Line line = statistics_fit_line(x, y, count);
+    double squares = 0;
+    for (size_t i = 0; i < count; i++)
+        squares += pow(y[i] - line.intercept - line.slope * x[i], 2);
+    *slope = line.slope;
+    return squares;
+}
+
+/* Where two lines fit far better than one and differ in slope, a little after their bend; or else `from`. */
+static double after_bend(const Series *series, double from, double latest_from) {
+    Blocks blocks;
+    series_blocks(series, from, BEND_BLOCKS, &blocks);
+    const double *x = blocks.x, *y = blocks.y[VIEW_MEAN];
+    double before = 0, after = 0, best = 0.35 * misfit(x, y, blocks.count, &before), bend = from;
+    for (size_t split = 3; split + 3 <= blocks.count; split++) {
+        double squares = misfit(x, y, split, &before) + misfit(x + split, y + split, blocks.count - split, &after);
+        if (squares >= best)
+            continue;
+        best = squares;
+        bool differ = fabs(after - before) > 0.3 * MAX(fabs(before), fabs(after));
+        bend = differ ? x[split] + 0.1 * (series_end(series) - x[split]) : from;
     }
-    for (int i = 0; i < STARTS - 1; i++) {
-        bool agrees = true;
-        for (int later = i + 1; later < STARTS; later++)
-            agrees &= fabs(rates[i].value - rates[later].value) <= 1.5 * rates[later].margin;
-        /* The first window that agrees may still hold a little of what came before, hidden in the noise. */
-        if (agrees)
-            return rates[i == 0 ? 0 : MIN(i + 2, STARTS - 1)];
-    }
-    return rates[STARTS - 1];
+    return MAX(MIN(bend, latest_from), from);
+}
+
+double rate_window(const Series *series, double earliest_from, double latest_from) {
+    double from = after_bend(series, earliest_from, latest_from);
+    return from > earliest_from ? after_bend(series, from, latest_from) : from;
 }

@@ -48,15 +48,17 @@ void series_drop_before(Series *series, double x) {
     drop_first(series, series_before(series, x));
 }
 
-/* An idle device holds the same few bytes before a job and after it, and then the job arrives all at once. */
-static size_t idle_head(const Series *series, double band) {
-    const Reading *readings = series->readings;
-    size_t end = 0;
-    while (end < series->count && readings[end].mean <= readings[0].mean + band)
-        end++;
-    return end;
+/* A process frees its memory as it exits: a fall in the last twentieth that never turns. */
+static size_t before_fall(const Reading *readings, size_t end) {
+    size_t fall = end, most = MAX(end / 20, 3);
+    while (fall > 1 && end - fall < most && readings[fall - 1].mean <= readings[fall - 2].mean)
+        fall--;
+    while (fall < end && readings[fall].mean == readings[fall - 1].mean)
+        fall++;
+    return fall;
 }
 
+/* An idle machine holds the same low level before a job and after it, and the job arrives all at once. */
 void series_trim(Series *series) {
     const Reading *readings = series->readings;
     double top = -INFINITY;
@@ -64,41 +66,37 @@ void series_trim(Series *series) {
         top = MAX(top, readings[i].mean);
     if (series->count < 3 || top <= 0)
         return;
-    double first = readings[0].mean, band = 0.02 * (top - first);
-    bool starts_idle = first < 0.25 * top;
-    double idle = MAX(0.05 * top, starts_idle ? first + band : 0);
-
-    size_t end = series->count;
-    while (end > 1 && readings[end - 1].mean <= idle)
+    double first = readings[0].mean, ceiling = first + 0.02 * (top - first);
+    size_t head = 0, end = series->count;
+    while (head < end && readings[head].mean <= ceiling)
+        head++;
+    bool is_empty = first < 0.02 * top;
+    bool arrives = first < 0.25 * top && readings[MIN(head + end / 20, end - 1)].mean > first + 0.2 * (top - first);
+    while (end > 1 && readings[end - 1].mean <= MAX(0.02 * top, is_empty || arrives ? ceiling : 0))
         end--;
-    /* A process frees its memory as it exits: a fall in the last twentieth that never turns. */
-    size_t fall = end, most = MAX(end / 20, 3);
-    while (fall > 1 && end - fall < most && readings[fall - 1].mean <= readings[fall - 2].mean)
-        fall--;
-    while (fall < end && readings[fall].mean == readings[fall - 1].mean)
-        fall++;
-    series->count = fall;
-
-    /* A level of idleness may also be a long, healthy stretch before one brief peak. */
-    size_t head = starts_idle ? idle_head(series, band) : 0;
-    if (head < series->count)
+    series->count = before_fall(readings, end);
+    if ((is_empty || arrives) && head < series->count)
         drop_first(series, head);
 }
 
 static void summarise(const Reading *readings, size_t count, double *scratch, Blocks *blocks) {
-    double x = 0, high = readings[0].high, low = readings[0].low;
-    for (size_t i = 0; i < count; i++) {
-        x += readings[i].x - readings[0].x;
-        scratch[i] = readings[i].mean;
-        high = MAX(high, readings[i].high);
-        low = MIN(low, readings[i].low);
+    const Reading *highest = readings, *lowest = readings;
+    double x = 0;
+    for (const Reading *reading = readings; reading < readings + count; reading++) {
+        x += reading->x - readings->x;
+        scratch[reading - readings] = reading->mean;
+        highest = reading->high > highest->high ? reading : highest;
+        lowest = reading->low < lowest->low ? reading : lowest;
     }
     size_t block = blocks->count++;
-    blocks->x[block] = readings[0].x + x / (double)count;
+    blocks->x[block] = readings->x + x / (double)count;
     blocks->y[VIEW_MEAN][block] = statistics_mean(scratch, count);
-    blocks->y[VIEW_MEDIAN][block] = high == low ? high : statistics_median(scratch, count);
-    blocks->y[VIEW_PEAKS][block] = high;
-    blocks->y[VIEW_FLOOR][block] = low;
+    blocks->y[VIEW_MEDIAN][block] = highest->high == lowest->low ? lowest->low : statistics_median(scratch, count);
+    blocks->y[VIEW_PEAKS][block] = highest->high;
+    blocks->y[VIEW_FLOOR][block] = lowest->low;
+    blocks->found_at[VIEW_MEAN][block] = blocks->found_at[VIEW_MEDIAN][block] = blocks->x[block];
+    blocks->found_at[VIEW_PEAKS][block] = highest->x;
+    blocks->found_at[VIEW_FLOOR][block] = lowest->x;
 }
 
 void series_blocks(const Series *series, double from, size_t wanted, Blocks *blocks) {
@@ -123,10 +121,12 @@ void blocks_coarsen(const Blocks *blocks, size_t group, Blocks *coarse) {
         coarse->x[i] = statistics_mean(blocks->x + first, group);
         for (View view = 0; view < VIEW_COUNT; view++) {
             const double *y = blocks->y[view] + first;
-            double level = view == VIEW_PEAKS || view == VIEW_FLOOR ? y[0] : statistics_mean(y, group);
+            size_t extreme = 0;
             for (size_t j = 1; j < group; j++)
-                level = view == VIEW_PEAKS ? MAX(level, y[j]) : view == VIEW_FLOOR ? MIN(level, y[j]) : level;
-            coarse->y[view][i] = level;
+                extreme = (view == VIEW_PEAKS ? y[j] > y[extreme] : y[j] < y[extreme]) ? j : extreme;
+            bool is_extreme = view == VIEW_PEAKS || view == VIEW_FLOOR;
+            coarse->y[view][i] = is_extreme ? y[extreme] : statistics_mean(y, group);
+            coarse->found_at[view][i] = is_extreme ? blocks->found_at[view][first + extreme] : coarse->x[i];
         }
     }
 }

@@ -22,6 +22,7 @@ typedef enum { VIEW_MEDIAN, VIEW_MEAN, VIEW_PEAKS, VIEW_FLOOR, VIEW_COUNT } View
 typedef struct {
     size_t count;
     double x[FINE_BLOCKS], y[VIEW_COUNT][FINE_BLOCKS];
+    double found_at[VIEW_COUNT][FINE_BLOCKS]; /* where each y belongs: the middle, or the very peak or trough */
 } Blocks;
 
 Series series_from_track(const Track *track, Axis axis);

@@ -11,13 +11,11 @@ const char *shape_name(Shape shape) {
     return NAMES[shape];
 }
 
-bool shape_only_peaks_rise(const Series *series, const Evidence *evidence, const Noise *noise) {
-    if (!evidence->seen[VIEW_PEAKS] || (evidence->seen[VIEW_FLOOR] && evidence->seen[VIEW_MEDIAN]))
-        return false;
+bool shape_only_peaks_rise(const Series *series, const Noise *noise) {
     double from = series_at(series, noise->warm_up);
-    size_t group = MAX(evidence->peaks_group, 3);
-    Rate troughs = rate_fit(series, from, VIEW_FLOOR, group, 0);
-    return troughs.value + troughs.margin < 0.5 * rate_fit(series, from, VIEW_PEAKS, group, 0).value;
+    Rate peaks = rate_fit(series, from, VIEW_PEAKS, TOOTH_BLOCKS, 0),
+         troughs = rate_fit(series, from, VIEW_FLOOR, TOOTH_BLOCKS, 0);
+    return peaks.value > peaks.margin && troughs.value + troughs.margin < 0.5 * peaks.value;
 }
 
 /* The share of the rise between blocks that comes in moves of more than `size`. */

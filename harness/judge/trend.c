@@ -61,12 +61,13 @@ static void describe_growth(const Series *raw, const Series *smooth, const Evide
     bool few_stairs = !isnan(evidence->stairs_from);
     const Series *series = few_stairs ? raw : smooth;
     double warm = series_at(series, noise->warm_up), earliest = few_stairs ? evidence->stairs_from : warm;
-    bool peaks_only = shape_only_peaks_rise(series, evidence, noise);
-    Lens lens = peaks_only   ? (Lens){VIEW_PEAKS, evidence->peaks_group}
+    bool peaks_only = shape_only_peaks_rise(series, noise);
+    double from =
+        fixed_window || peaks_only || few_stairs ? earliest : rate_window(series, earliest, evidence->latest_from);
+    Lens lens = peaks_only   ? (Lens){VIEW_PEAKS, MAX(evidence->peaks_group, TOOTH_BLOCKS)}
                 : few_stairs ? (Lens){VIEW_MEAN, 1}
-                             : sharpest_lens(series, MIN(evidence->latest_from, series_at(series, 0.4)), evidence);
-    trend->rate = rate_current(series, earliest, fixed_window ? earliest : evidence->latest_from, lens.view, lens.group,
-                               noise->quantum);
+                             : sharpest_lens(series, from, evidence);
+    trend->rate = rate_fit(series, from, lens.view, lens.group, noise->quantum);
     trend->onset = find_onset(series, &trend->rate, lens.view, warm);
     trend->shape = peaks_only   ? SHAPE_RISING_PEAKS
                    : few_stairs ? SHAPE_STAIRCASE
@@ -82,12 +83,12 @@ static void describe_bounded(const Series *raw, const Series *smooth, const Evid
         latest = earliest;
     else if (series_before(series, evidence->stopped_at) + 8 <= series->count && evidence->stopped_at > earliest)
         earliest = evidence->stopped_at + 0.1 * (series_end(series) - evidence->stopped_at);
-    Lens lens = sharpest_lens(series, earliest, evidence);
     /* A last tooth, seen alone, would be all slope. */
     trend->shape = shape_of_bounded(raw, evidence, noise);
-    if (trend->shape == SHAPE_SAWTOOTH)
-        latest = MIN(latest, series_at(series, 0.4));
-    trend->rate = rate_current(series, earliest, latest, lens.view, lens.group, noise->quantum);
+    double from =
+        rate_window(series, earliest, trend->shape == SHAPE_SAWTOOTH ? MIN(latest, series_at(series, 0.4)) : latest);
+    Lens lens = sharpest_lens(series, from, evidence);
+    trend->rate = rate_fit(series, from, lens.view, lens.group, noise->quantum);
 }
 
 Trend trend_find(const Series *series, const Noise *noise, bool fixed_window) {
@@ -104,8 +105,10 @@ Trend trend_find(const Series *series, const Noise *noise, bool fixed_window) {
     Evidence evidence = evidence_weigh(series, &smooth, noise);
     (evidence.strength >= 1 ? describe_growth : describe_bounded)(series, &smooth, &evidence, noise, fixed_window,
                                                                   &trend);
-    trend.strength = trend.rate.value > 0 ? evidence.strength : 0;
-    trend.undecided = evidence.undecided;
+    /* Evidence that barely suffices needs an interval that rules out no growth as well. */
+    bool confirmed = trend.rate.value > (evidence.strength < 1.5 ? trend.rate.margin : 0);
+    trend.strength = confirmed ? evidence.strength : 0;
+    trend.undecided = evidence.undecided || (evidence.strength >= 1 && !confirmed);
     if (!isfinite(trend.rate.margin))
         trend.shape = SHAPE_TOO_SHORT; /* the readings sit in too few places */
     return trend;

@@ -4,7 +4,7 @@
 
 #include "judge/evidence.h"
 
-enum { TREND_MIN_READINGS = 20 };
+enum { TREND_MIN_READINGS = 20, TOOTH_BLOCKS = 4 /* of BLOCKS: as a rule, enough to hold a whole tooth */ };
 
 typedef enum {
     SHAPE_TOO_SHORT,
@@ -42,12 +42,11 @@ const char *shape_name(Shape shape);
 
 /* rate.c */
 Rate rate_fit(const Series *series, double from, View view, size_t group, double quantum);
-/* Over the longest stretch whose rate agrees with that of every shorter one that starts by `latest_from`. */
-Rate rate_current(const Series *series, double earliest_from, double latest_from, View view, size_t group,
-                  double quantum);
+/* Where the current rate began: at the last clear bend, but between the two bounds. */
+double rate_window(const Series *series, double earliest_from, double latest_from);
 
 /* shape.c */
-bool shape_only_peaks_rise(const Series *series, const Evidence *evidence, const Noise *noise);
+bool shape_only_peaks_rise(const Series *series, const Noise *noise);
 Shape shape_of_growth(const Series *series, const Trend *trend, const Noise *noise);
 Shape shape_of_bounded(const Series *series, const Evidence *evidence, const Noise *noise);
 

@@ -130,6 +130,7 @@ Heading heading_read(const char *raw) {
     }
     g_autofree char *plain = normalise(text), *lower = g_ascii_strdown(text, -1);
     bool is_twin = g_str_has_suffix(lower, "__min") || g_str_has_suffix(lower, "__max");
+    heading.holds = is_twin ? HOLDS_OTHER : HOLDS_UNKNOWN;
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS) && !is_twin; i++) {
         if (matches(plain, KINDS[i].pattern)) {
             heading.holds = KINDS[i].holds;

@@ -5,7 +5,8 @@
 #include "judge/curve.h"
 
 typedef enum {
-    HOLDS_OTHER,
+    HOLDS_UNKNOWN,
+    HOLDS_OTHER, /* known to be no memory in use */
     HOLDS_STEP,
     HOLDS_EPOCH,
     HOLDS_TIME,

@@ -257,14 +257,42 @@ static bool has_unit(const Layout *layout, GPtrArray *rows, int column) {
            (cells->len && cell_number(cells->pdata[0], DECIMAL_POINT, &number, &rest, NULL) && quantity_unit(rest));
 }
 
+/* Grafana exports raw values in the metric's own unit and does not name it. Whole pages show that it is bytes. */
+static void recognise_raw_bytes(Layout *layout, GPtrArray *rows, Log *log, int column) {
+    int time = layout->column[HOLDS_TIME];
+    Heading *heading = &layout->headings[column];
+    if (log->options->unit || has_unit(layout, rows, column) || time == NO_COLUMN ||
+        g_ascii_strcasecmp(layout->headings[time].name, "Time") != 0)
+        return;
+    g_autoptr(GArray) values = sampled_positions(layout, rows, column);
+    double largest = 0;
+    for (guint i = 0; i < values->len; i++) {
+        if (fmod(g_array_index(values, double, i), 4096) != 0)
+            return;
+        largest = MAX(largest, g_array_index(values, double, i));
+    }
+    if (largest < 1 << 24)
+        return;
+    heading->unit = 1;
+    if (heading->holds != HOLDS_CAPACITY)
+        text_note(log->notices, "%s: '%s' is read as bytes, since all its values are whole pages", log->path,
+                  heading->name);
+}
+
 static bool pick_columns(Layout *layout, GPtrArray *rows, Log *log, GError **error) {
     const int *column = layout->column;
     Holds wanted = column[HOLDS_MEMORY] != NO_COLUMN       ? HOLDS_MEMORY
                    : column[HOLDS_HIGH_WATER] != NO_COLUMN ? HOLDS_HIGH_WATER
                                                            : HOLDS_VALUE;
     bool any_unit = false;
-    for (int i = 0; i < layout->width; i++)
-        any_unit |= layout->headings[i].holds == wanted && has_unit(layout, rows, i);
+    for (int i = 0; i < layout->width; i++) {
+        Heading *heading = &layout->headings[i];
+        /* A dashboard names its series after pods and hosts, and only the cells show that they are sizes. */
+        if (wanted == HOLDS_VALUE && heading->holds == HOLDS_UNKNOWN && layout->header && !heading->unit &&
+            has_unit(layout, rows, i))
+            heading->holds = wanted;
+        any_unit |= heading->holds == wanted && has_unit(layout, rows, i);
+    }
     for (int i = 0; i < layout->width; i++) {
         if (layout->headings[i].holds != wanted)
             continue;
@@ -305,6 +333,10 @@ bool layout_find(Layout *layout, GPtrArray *rows, Log *log, GError **error) {
     find_decimal_mark(layout, rows, options);
     find_time(layout, rows);
     find_keys(layout, rows);
+    for (int i = 0; i < layout->width; i++)
+        if (layout->headings[i].holds >= HOLDS_VALUE ||
+            (layout->header && layout_wants(options, layout->header->cells[i])))
+            recognise_raw_bytes(layout, rows, log, i);
     if (layout->is_long)
         g_array_append_val(layout->values, layout->column[HOLDS_VALUE]);
     else if (options->columns && options->columns->len ? !take_named_columns(layout, options, error)

@@ -296,7 +296,7 @@ static bool read_data_row(Reader *reader, const Row *row, GError **error) {
             return error_set(error, "there are only %d columns; does a cell hold an unquoted '%c'?", layout->width,
                              row->delimiter) ||
                    row_blame(row, (int)i, NULL, error);
-    bool last_matters = layout->headings[layout->width - 1].holds != HOLDS_OTHER ||
+    bool last_matters = layout->headings[layout->width - 1].holds > HOLDS_OTHER ||
                         (reader->log->options->columns && reader->log->options->columns->len);
     reader->last_cell_length = last_matters ? strlen(last) : 0;
     return read_samples(reader, row, error);
