@@ -33,6 +33,7 @@ target_include_directories(memcurve-marks INTERFACE harness/include)
 target_link_libraries(memcurve-marks INTERFACE ${CMAKE_DL_LIBS})
 
 if(MEMCURVE_TESTS)
+  enable_language(CXX)
   enable_testing()
   include(cmake/Testing.cmake)
 endif()

@@ -78,6 +78,7 @@ typedef struct {
     uint32_t stack_bytes, name_count, mapping_count;
     int64_t next_recorded_step, next_recorded_epoch, snapshot_time_ns;
     uint32_t phase_entries[CHANNEL_PHASES], phase_marks_in_step;
+    bool skipped_phase; /* a change of phase has gone unrecorded since the last record */
     bool lanes_taken[CHANNEL_LANES];
 } Agent;
 

@@ -34,7 +34,8 @@ static int64_t record(Slot *slot) {
     mark->time_ns = agent_now_ns();
     mark->step = state->step;
     mark->epoch = state->epoch;
-    mark->phase = state->phase;
+    mark->phase = agent->skipped_phase ? 0 : state->phase; /* no one phase led up to it */
+    agent->skipped_phase = false;
     mark->counts.heap = heap_live_bytes();
     mark->counts.heap_high = LOAD(state->counts.heap_high);
     mark->counts.mapped = LOAD(state->counts.mapped);
@@ -71,6 +72,9 @@ static void end_step(Slot *slot) {
     agent->phase_marks_in_step = 0;
     if (step == 1)
         STORE(agent->debt_ns, 0); /* start-up has spent the advance, and now is when stacks matter */
+    /* Where phases change within a step, the one that is due needs a known start, or its first phase is lost. */
+    if (agent->skipped_phase && step + 1 == agent->next_recorded_step)
+        record(slot);
     if (!is_due(step, &agent->next_recorded_step))
         return;
     int64_t now_ns = record(slot);
@@ -113,6 +117,8 @@ static void begin_phase(Slot *slot, const char *name) {
         (state->step + 1 >= agent->next_recorded_step && agent->phase_marks_in_step < MAX_PHASE_MARKS_IN_STEP)) {
         agent->phase_marks_in_step++;
         record(slot);
+    } else {
+        agent->skipped_phase = true;
     }
     STORE(state->phase, phase);
 }

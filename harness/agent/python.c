@@ -52,9 +52,8 @@ static struct {
 } window;
 
 static const Layout *find_layout(const char *version) {
-    /* Free-threaded and reference-tracing builds lay their objects out differently. */
-    if (strncmp(version, "3.", 2) != 0 || dlsym(RTLD_DEFAULT, "_Py_DecRefShared") ||
-        dlsym(RTLD_DEFAULT, "_Py_ForgetReference"))
+    /* Free-threaded builds lay everything out differently. */
+    if (strncmp(version, "3.", 2) != 0 || dlsym(RTLD_DEFAULT, "_Py_DecRefShared"))
         return NULL;
     for (size_t i = 0; i < sizeof LAYOUTS / sizeof *LAYOUTS; i++)
         if (LAYOUTS[i].minor == strtol(version + 2, NULL, 10))

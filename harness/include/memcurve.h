@@ -1,6 +1,7 @@
 /* Marks and counters for a job that memcurve watches.
  *
  * There is nothing to link (but -ldl before glibc 2.34). Outside the harness every call does nothing.
+ * Define MEMCURVE_DISABLE to compile them away, as a static program should.
  * Any thread may call these functions; a signal handler may not. Strings are copied. */
 #ifndef MEMCURVE_H
 #define MEMCURVE_H
@@ -25,6 +26,9 @@ enum memcurve_request {
 };
 
 static inline void memcurve_send_(int request, const char *name, const void *pointer, int64_t value) {
+#ifdef MEMCURVE_DISABLE
+    (void)request, (void)name, (void)pointer, (void)value;
+#else
     static void *entry;
     static int searched;
     union {
@@ -40,6 +44,7 @@ static inline void memcurve_send_(int request, const char *name, const void *poi
     memcurve_agent_.address = __atomic_load_n(&entry, __ATOMIC_RELAXED);
     if (memcurve_agent_.address)
         memcurve_agent_.call(request, name, pointer, value);
+#endif
 }
 
 /* A training step has ended. Call it at the same point of every step: memory is compared there. */

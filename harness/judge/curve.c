@@ -100,7 +100,7 @@ void curve_restart(Curve *curve) {
     }
     curve->attempts[curve->attempt_count++] = (Attempt){0};
     curve->previous.at[AXIS_TIME] = curve->last_mark = NAN;
-    curve->started = curve->after_gap = false;
+    curve->started = false;
 }
 
 /* Phases past the table's end share its last, nameless entry. */
@@ -110,7 +110,7 @@ static int find_phase(Curve *curve, const char *name) {
             return i;
     if (curve->phase_count < CURVE_MAX_PHASES) {
         bool last = curve->phase_count == CURVE_MAX_PHASES - 1;
-        curve->phases[curve->phase_count++] = (PhaseSummary){.name = last ? NULL : name, .peak = -INFINITY};
+        curve->phases[curve->phase_count++] = (PhaseSummary){.name = last ? NULL : name};
     }
     return curve->phase_count - 1;
 }
@@ -149,13 +149,8 @@ void curve_add(Curve *curve, const Sample *sample) {
     if (!first_ever && !same_phase)
         note_level(curve);
 
-    /* Where steps were left out, the change since the last sample is not the doing of this sample's phase. */
-    bool skipped = mark > curve->last_mark + 1;
-    curve->after_gap |= skipped && !same_phase;
-    double change = first_ever ? sample->value : curve->after_gap ? 0 : sample->value - curve->previous.value;
-    curve->after_gap &= !new_mark || (skipped && !same_phase);
-    curve->phases[phase].net += change;
-    curve->phases[phase].peak = MAX(curve->phases[phase].peak, sample->value);
+    double change = first_ever ? 0 : sample->value - curve->previous.value;
+
     if (first_ever || sample->value > curve->peak) {
         curve->peak = sample->value;
         curve->peak_phase = sample->phase;

@@ -39,9 +39,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    double peak;
     double level, level_weight; /* at the phase's ends, later ones weighing more */
-    double net;                 /* change over the whole run */
+
 } PhaseSummary;
 
 typedef struct {
@@ -59,7 +58,7 @@ typedef struct {
     Sample previous;
     int previous_phase;
     double last_mark;
-    bool started, after_gap;
+    bool started;
 } Curve;
 
 Curve *curve_new(const char *name, Metric metric);

@@ -184,6 +184,16 @@ static void weigh_window(Window *window, double start, Evidence *evidence) {
     }
 }
 
+/* A leak that follows a warm-up slows down too, but then keeps its pace. */
+static bool keeps_pace(const Series *series) {
+    Blocks blocks;
+    series_blocks(series, series_at(series, 0.6), BLOCKS, &blocks);
+    size_t half = blocks.count / 2;
+    Line first = statistics_fit_line(blocks.x, blocks.y[VIEW_MEAN], half);
+    Line second = statistics_fit_line(blocks.x + half, blocks.y[VIEW_MEAN] + half, blocks.count - half);
+    return second.slope - 2 * second.slope_error > 0.7 * (first.slope + 2 * first.slope_error);
+}
+
 /* A warm-up that is still settling: each fifth of the run gains clearly less than the one before. */
 static void weigh_slowing(const Series *series, const Noise *noise, Evidence *evidence) {
     Blocks fifths;
@@ -194,7 +204,7 @@ static void weigh_slowing(const Series *series, const Noise *noise, Evidence *ev
     for (int i = 2; i < 5; i++)
         if (y[i] - y[i - 1] > 0.75 * (y[i - 1] - y[i - 2]))
             return;
-    if (y[4] - y[3] > 0.3 * (y[1] - y[0]))
+    if (y[4] - y[3] > 0.3 * (y[1] - y[0]) || keeps_pace(series))
         return;
     bool nearly_done = y[4] - y[3] < MAX(noise->floor, 0.05 * (y[4] - y[0]));
     *evidence = (Evidence){.stairs_from = NAN, .stopped_at = NAN, .slowing = true, .undecided = !nearly_done};

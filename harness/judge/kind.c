@@ -78,6 +78,17 @@ static bool is_untouched(RankFindings rank, const Finding *mapped) {
     return touched < 0.1 * mapped->trend.rate.value && !resident->growing;
 }
 
+/* Another tool's log may give one process's resident memory beside that of its whole tree. */
+static bool grows_in_other_processes(RankFindings rank, const Finding *tree) {
+    for (size_t i = 0; i < rank.count; i++) {
+        const Finding *part = rank.items[i];
+        if (part->metric.role == ROLE_RESIDENT && !part->growing && covers(part, tree) &&
+            tree->trend.level - part->trend.level > metric_traits(ROLE_RESIDENT)->wander)
+            return true;
+    }
+    return false;
+}
+
 static void explain_growth(RankFindings rank, Finding *finding, const Limit *limit) {
     Role role = finding->metric.role;
     const Finding *cause = find_cause(rank, finding), *live = find_live_bytes(rank, finding);
@@ -88,12 +99,13 @@ static void explain_growth(RankFindings rank, Finding *finding, const Limit *lim
             (reserved->growing ? 1.5 * (reserved->trend.rate.value + reserved->trend.rate.margin) : 0)) {
         finding->kind = KIND_OUTSIDE_FRAMEWORK;
     } else if (cause && (cause->exceeded[LIMIT_GROWTH] || reserved || role == ROLE_MAIN_HEAP)) {
-        finding->is_effect = cause->verdict >= finding->verdict || !limit;
         finding->kind = cause->kind;
         finding->growth_phase = cause->growth_phase;
         if (!cause->exceeded[LIMIT_GROWTH] && role != ROLE_MAIN_HEAP)
             excuse_retention(finding, cause->kind, limit);
-        finding->is_effect &= cause->verdict >= finding->verdict;
+        finding->is_effect = cause->verdict >= finding->verdict;
+    } else if (live && role == ROLE_RESIDENT && grows_in_other_processes(rank, finding)) {
+        finding->kind = KIND_COPY_ON_WRITE;
     } else if (live && (role == ROLE_RESIDENT || role == ROLE_RESERVED)) {
         excuse_retention(finding, role == ROLE_RESIDENT ? KIND_RETENTION : KIND_DEVICE_CACHE, limit);
     } else if (role == ROLE_MAPPED && is_untouched(rank, finding)) {

@@ -40,14 +40,14 @@ static const char *blame_phase(const Curve *curve, const Track *track, const Fin
     for (const Point *point = track->points; point < track->points + track->count; point++)
         if (point->at[finding->axis] > finding->trend.rate.from && point->at[finding->axis] < finding->trend.end)
             for (int phase = 0; phase < curve->phase_count; phase++) {
-                kept[phase] += point->kept[phase];
-                total += point->kept[phase];
+                kept[phase] += curve->phases[phase].name ? point->kept[phase] : 0;
+                total += curve->phases[phase].name ? point->kept[phase] : 0;
             }
     int best = -1;
     for (int phase = 0; phase < curve->phase_count; phase++)
         if (kept[phase] > 0 && (best < 0 || fabs(kept[phase] - total) < fabs(kept[best] - total)))
             best = phase;
-    return best < 0 ? curve->peak_phase : curve->phases[best].name;
+    return best < 0 ? NULL : curve->phases[best].name;
 }
 
 static void measure_crest(const Track *track, Finding *finding) {
@@ -166,7 +166,7 @@ static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const 
     }
     finding->phases = g_memdup2(curve->phases, (size_t)curve->phase_count * sizeof(PhaseSummary));
     finding->phase_count = curve->phase_count;
-    /* The phase that put the level there. The last sample may be the tear-down's, so net changes will not do. */
+    /* The first phase to reach the level is the one that put it there. */
     for (int i = 0; i < curve->phase_count && !finding->level_phase; i++)
         if (curve->phases[i].level >= 0.9 * finding->trend.level)
             finding->level_phase = curve->phases[i].name;

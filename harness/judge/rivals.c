@@ -38,9 +38,9 @@ static Moments within_best_levels(const Blocks *blocks, View view) {
     return best[LEVELS - 1][blocks->count];
 }
 
-bool rival_few_steps(const Series *series, double from, const Noise *noise) {
+static bool few_steps_fit(const Series *series, double from, size_t count, const Noise *noise) {
     Blocks blocks;
-    series_blocks(series, from, RIVAL_BLOCKS, &blocks);
+    series_blocks(series, from, count, &blocks);
     for (View view = VIEW_MEDIAN; view <= VIEW_PEAKS && blocks.count >= 3 * LEVELS; view++) {
         Moments all = moments_of(&blocks, view, 0, blocks.count), within = within_best_levels(&blocks, view);
         double slope = all.xy / all.xx, around_line = all.yy - slope * all.xy;
@@ -51,6 +51,11 @@ bool rival_few_steps(const Series *series, double from, const Noise *noise) {
             return true;
     }
     return false;
+}
+
+/* Narrow blocks place the jumps, and wide ones see through more noise. */
+bool rival_few_steps(const Series *series, double from, const Noise *noise) {
+    return few_steps_fit(series, from, RIVAL_BLOCKS, noise) || few_steps_fit(series, from, RIVAL_BLOCKS / 2, noise);
 }
 
 bool rival_level_end(const Series *series, View view, double slope) {

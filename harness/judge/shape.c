@@ -59,7 +59,8 @@ static bool has_teeth(const Series *series, const Noise *noise) {
         deep += fall > 0.5 * (high - low);
         shallow += fall > 0.2 * (high - low) && fall <= 0.5 * (high - low);
     }
-    return high - low > noise->floor && deep >= 2 && shallow <= 2 * deep;
+    return high - low > noise->floor && deep >= 2 && shallow <= 2 * deep &&
+           9 * (deep + shallow) < 2 * (series->count - first);
 }
 
 static double first_reaching(const Blocks *blocks, double level) {

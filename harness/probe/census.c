@@ -84,7 +84,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
     Resident others = {0};
     int64_t foreign = 0, unseen_anon = 0;
     census->processes = census->descriptors = census->heap = census->mapped = 0;
-    census->mapped_is_whole = true;
+    census->has_lost_mappings = false;
     for (guint i = 0; i < members->len; i++) {
         Process *process = members->pdata[i];
         if (!is_counted(process, main))
@@ -92,7 +92,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         census->processes++;
         census->descriptors =
             process->descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + process->descriptors;
-        census->mapped_is_whole &= !process->peer || !(process->peer->state.lost & LOST_MAPPINGS);
+        census->has_lost_mappings |= process->peer && process->peer->state.lost & LOST_MAPPINGS;
         foreign += foreign_shared_bytes(process);
         note_blind_spot(process, notices);
         if (process == main)
@@ -107,9 +107,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         }
     }
     census->threads = others.threads;
-    /* A flat heap would excuse the growth of a process that the agent is not in. */
-    census->heap_is_whole = process_counts_heap(main) && unseen_anon <= SMALL_BYTES;
-    census->mapped_is_whole &= census->heap_is_whole;
+    census->has_unseen_heap = unseen_anon > SMALL_BYTES;
 
     if (others.anon < SMALL_BYTES) {
         census->anon = others.anon;

@@ -6,7 +6,7 @@
 
 typedef struct {
     bool has_workers; /* has ever had other processes of any size */
-    bool heap_is_whole, mapped_is_whole;
+    bool has_unseen_heap, has_lost_mappings;
     int64_t processes, descriptors, shared;    /* of all; -1 if unknown */
     int64_t anon, file, threads, heap, mapped; /* what the others add to the main one's */
 

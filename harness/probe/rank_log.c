@@ -72,13 +72,15 @@ static void add(Readings *readings, Role role, bool known, double value, double 
 static void gather(const Census *census, const Process *main, Resident own, const Counts *counts, int counters,
                    Readings *readings) {
     double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)census->heap;
+    /* A flat heap would excuse the growth of a process that the agent is not in. */
+    bool heap_is_whole = process_counts_heap(main) && !census->has_unseen_heap;
     readings->count = 0;
     add(readings, ROLE_RESIDENT, own.anon >= 0, (double)own.anon + (double)census->anon, NAN);
     add(readings, ROLE_FILE, own.file >= 0, (double)own.file + (double)census->file, NAN);
     add(readings, ROLE_SHARED, own.shared >= 0 && census->processes, (double)census->shared, NAN);
-    add(readings, ROLE_HEAP, census->heap_is_whole, heap + others,
-        census->has_workers ? heap_high : heap_high + others);
-    add(readings, ROLE_MAPPED, census->mapped_is_whole, (double)counts->mapped + (double)census->mapped, NAN);
+    add(readings, ROLE_HEAP, heap_is_whole, heap + others, census->has_workers ? heap_high : heap_high + others);
+    add(readings, ROLE_MAPPED, heap_is_whole && !census->has_lost_mappings,
+        (double)counts->mapped + (double)census->mapped, NAN);
     add(readings, ROLE_MAIN_HEAP, census->has_workers && process_counts_heap(main), heap, NAN);
     add(readings, ROLE_WORKERS, census->has_workers, (double)census->anon, NAN);
     add(readings, ROLE_DESCRIPTORS, census->descriptors >= 0 && census->processes, (double)census->descriptors, NAN);
@@ -182,9 +184,6 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     bool is_readable = main->resident.anon >= 0;
     if (is_readable)
         census_take(&log->census, log->members, main, now_s, now_s - log->work_begun_s, notices);
-    else if (!log->has_census) /* it was too brief to be seen from outside */
-        log->census.heap_is_whole = log->census.mapped_is_whole = process_counts_heap(main);
-    log->has_census |= is_readable;
     if (marker)
         write_marks(log, marker, start_ns, now_s);
 

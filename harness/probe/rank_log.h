@@ -11,7 +11,7 @@ typedef struct {
     SiteLog *sites;     /* NULL for the launcher */
     GPtrArray *members; /* Process: filled in before each update */
     Census census;
-    bool has_census;
+
     guint32 marker_claim;
     double step, epoch; /* of the last mark */
     double work_begun_s, last_rows_s;

@@ -1,2 +1,31 @@
 add_executable(simulate simulate.c synthetic.c)
 target_link_libraries(simulate PRIVATE memcurve-core)
+memcurve_test(judge/simulation unit $<TARGET_FILE:simulate> 3000)
+
+add_executable(harness-tests judge_test.c synthetic.c text_test.c)
+target_link_libraries(harness-tests PRIVATE memcurve-core PkgConfig::Criterion)
+memcurve_test(unit/harness unit $<TARGET_FILE:harness-tests>)
+
+add_library(statistics MODULE ../judge/statistics.c)
+target_include_directories(statistics PRIVATE ..)
+target_link_libraries(statistics PRIVATE PkgConfig::Libraries m)
+set_target_properties(statistics PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+# Jobs to watch. Their allocations are the point, so the compiler may not fold them away.
+function(test_job name source)
+  add_executable(${name} jobs/${source})
+  target_compile_options(${name} PRIVATE -g -fno-builtin -fno-optimize-sibling-calls ${ARGN})
+  target_link_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE memcurve-marks Threads::Threads)
+endfunction()
+test_job(keeper keeper.c)
+test_job(keeper-static keeper.c -static)
+target_compile_definitions(keeper-static PRIVATE MEMCURVE_DISABLE)
+test_job(keeper-asan keeper.c -fsanitize=address)
+test_job(unruly unruly.c)
+test_job(doubling doubling.c)
+test_job(objects objects.cpp -std=c++17)
+
+foreach(part cli live agent logs statistics)
+  memcurve_test(harness/${part} harness ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py -v)
+endforeach()

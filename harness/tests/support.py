@@ -1,0 +1,119 @@
+"""What the tests that drive the built program share. ctest sets the environment."""
+
+import csv
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+BUILD = Path(os.environ["MEMCURVE_BUILD"])
+ROOT = Path(__file__).resolve().parents[2]
+MEMCURVE = str(BUILD / "bin" / "memcurve")
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def job(name):
+    return str(BUILD / "harness" / "tests" / name)
+
+
+def mpirun(ranks):
+    return [os.environ["MEMCURVE_MPIRUN"], "-np", str(ranks)]
+
+
+def read_csv(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def marked_line(path, mark="allocates"):
+    """Return "FILE:LINE" for the one line that ends in the mark's comment."""
+    ends = (f"/* {mark} */", f"# {mark}")
+    (number,) = (n for n, line in enumerate(Path(path).read_text().splitlines(), 1) if line.endswith(ends))
+    return f"{path}:{number}"
+
+
+def wait_until(condition, what, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.05)
+
+
+class Run:
+    def __init__(self, done, folder):
+        self.status, self.stdout, self.stderr, self.folder = done.returncode, done.stdout, done.stderr, folder
+
+    @property
+    def verdicts(self):
+        if self.folder:
+            return read_csv(self.folder / "verdict.csv")
+        return list(csv.DictReader(self.stdout.splitlines()))
+
+    @property
+    def sites(self):
+        return read_csv(self.folder / "sites.csv")
+
+    @property
+    def manifest(self):
+        return json.loads((self.folder / "run.json").read_text())
+
+    @property
+    def ranks(self):
+        return sorted({int(row["rank"]) for row in self.verdicts})
+
+    @property
+    def failures(self):
+        return {(int(row["rank"]), row["metric"]) for row in self.verdicts if row["verdict"] == "fail"}
+
+    def row(self, metric, rank=0):
+        (row,) = (row for row in self.verdicts if row["metric"] == metric and int(row["rank"]) == rank)
+        return row
+
+    def curve(self, metric, rank=0):
+        return [row for row in read_csv(self.folder / "curves" / f"rank-{rank}.csv") if row["metric"] == metric]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.scratch = Path(scratch.name).resolve()
+        self.runs = 0
+
+    def write(self, name, content):
+        path = self.scratch / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def execute(self, *command, env=None, **options):
+        words, environment = [str(word) for word in command], {**os.environ, **(env or {})}
+        return subprocess.run(
+            words, cwd=self.scratch, env=environment, capture_output=True, text=True, timeout=300, **options
+        )
+
+    def memcurve(self, *arguments, status=None, ranks=0, folder=None, **options):
+        run = Run(self.execute(*(mpirun(ranks) if ranks else []), MEMCURVE, *arguments, **options), folder)
+        if status is not None:
+            self.assertEqual(run.status, status, run.stdout[-2000:] + run.stderr[-4000:])
+        return run
+
+    def live(self, *arguments, **options):
+        self.runs += 1
+        folder = self.scratch / f"run-{self.runs}"
+        return self.memcurve("--out", folder, *arguments, folder=folder, **options)
+
+    def check(self, *arguments, **options):
+        return self.memcurve("check", "--format", "csv", *arguments, **options)
+
+    def start(self, *command, **options):
+        process = subprocess.Popen([str(word) for word in command], cwd=self.scratch, text=True, **options)
+        self.addCleanup(process.communicate)
+        self.addCleanup(process.kill)
+        return process
+
+    def assert_near(self, found, expected, share=0.1):
+        self.assertAlmostEqual(float(found), expected, delta=abs(expected) * share)

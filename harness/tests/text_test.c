@@ -1,0 +1,84 @@
+#include <criterion/criterion.h>
+#include <math.h>
+
+#include "base/quantity.h"
+#include "base/text.h"
+#include "judge/policy.h"
+#include "launch/identity.h"
+#include "store/cell.h"
+#include "store/writer.h"
+
+Test(quantity, sizes_in) {
+    const struct {
+        const char *text;
+        double bytes;
+    } cases[] = {{"512", 512},         {"1.5KiB", 1536}, {"2 mb", 2e6}, {"1G", 1 << 30}, {"1e3B", 1000},
+                 {" 4 MiB ", 4 << 20}, {"", NAN},        {"MiB", NAN},  {"-1", NAN},     {"1XB", NAN},
+                 {"nan", NAN},         {"inf", NAN},     {"1e99", NAN}, {"0x10", NAN}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        double bytes = 0;
+        bool read = quantity_size(cases[i].text, &bytes, NULL);
+        cr_expect(isnan(cases[i].bytes) ? !read : read && bytes == cases[i].bytes, "'%s'", cases[i].text);
+    }
+}
+
+Test(quantity, sizes_out) {
+    cr_expect_str_eq(quantity_bytes(7987).text, "7.8 KiB");
+    cr_expect_str_eq(quantity_bytes(1048575).text, "1 MiB");
+    cr_expect_str_eq(quantity_bytes(-0.001).text, "0 B");
+    cr_expect_str_eq(quantity_bytes(100).text, "100 B");
+    cr_expect_str_eq(quantity_plain(25e9).text, "25000000000");
+    cr_expect_str_eq(quantity_plain(0.125).text, "0.125");
+    cr_expect_str_eq(quantity_plain(NAN).text, "");
+}
+
+Test(cell, numbers_by_their_marks) {
+    const struct {
+        const char *text;
+        Decimal decimal;
+        double number;
+    } cases[] = {{"1,5", DECIMAL_UNKNOWN, 1.5},        {"1,234.5", DECIMAL_UNKNOWN, 1234.5},
+                 {"1.234,5", DECIMAL_UNKNOWN, 1234.5}, {"1,234,567", DECIMAL_UNKNOWN, 1234567},
+                 {"1 234 MiB", DECIMAL_UNKNOWN, 1234}, {"1,2E+09", DECIMAL_DOUBTFUL, 1.2e9},
+                 {"1.234", DECIMAL_UNKNOWN, 1.234},    {"1.234", DECIMAL_COMMA, 1234},
+                 {"1,234", DECIMAL_POINT, 1234},       {"1,234", DECIMAL_COMMA, 1.234},
+                 {"1,234", DECIMAL_UNKNOWN, NAN},      {"1.234", DECIMAL_DOUBTFUL, NAN}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        double number = 0;
+        const char *rest = NULL;
+        bool read = cell_number(cases[i].text, cases[i].decimal, &number, &rest, NULL);
+        cr_expect(isnan(cases[i].number) ? !read : read && number == cases[i].number, "case %zu gave %g", i, number);
+    }
+}
+
+Test(text, stays_text) {
+    g_autofree char *printable = text_printable("a\033[2Jb\xFF");
+    cr_expect_str_eq(printable, "a [2Jb\xEF\xBF\xBD");
+    g_autoptr(GString) row = g_string_new(NULL);
+    csv_add_text(row, "=cmd()");
+    csv_add_text(row, "a,\"b\"");
+    csv_add_number(row, -1);
+    csv_end_row(row);
+    cr_expect_str_eq(row->str, "'=cmd(),\"a,\"\"b\"\"\",-1\n");
+}
+
+Test(policy, the_most_specific_limit_applies) {
+    g_auto(Policy) policy;
+    policy_init(&policy);
+    cr_assert(policy_add_limit(&policy, LIMIT_GROWTH, "device1.used=3/step", NULL));
+    cr_assert(policy_add_limit(&policy, LIMIT_GROWTH, "device*=2/step", NULL));
+    cr_assert(policy_add_limit(&policy, LIMIT_GROWTH, "60/min", NULL));
+    const char *const names[] = {"fds", "host.heap", "device0.used", "device1.used"};
+    for (int i = 0; i < 4; i++) {
+        const Limit *limit = policy_limit(&policy, LIMIT_GROWTH, names[i], metric_from_name(names[i]));
+        cr_expect_eq(limit ? limit->value : 0, i, "%s", names[i]);
+    }
+    cr_expect_null(policy_limit(&policy, LIMIT_GROWTH, "host.file", metric_from_name("host.file")));
+}
+
+Test(identity, the_innermost_launcher_gives_the_rank) {
+    cr_expect_eq(identity_claim((char *[]){"SLURM_PROCID=1", "OMPI_COMM_WORLD_RANK=2", "RANK=9", NULL}).rank, 9);
+    cr_expect_eq(identity_claim((char *[]){"SLURM_PROCID=1", "RANK=x", NULL}).rank, 1);
+    cr_expect_neq(identity_claim((char *[]){"RANK=0", NULL}).signature,
+                  identity_claim((char *[]){"RANK=0", "LOCAL_RANK=0", NULL}).signature);
+}

@@ -1,0 +1,71 @@
+"""Unmodified jobs get their ranks, marks and lines, however they are written and launched."""
+
+import unittest
+from pathlib import Path
+
+from pytorch_support import PYTHON, TorchCase, torchrun
+from support import MIB, marked_line
+
+LOOPS = Path(__file__).resolve().parent / "jobs" / "loops.py"
+KEEP = marked_line(LOOPS)
+
+
+class Adapter(TorchCase):
+    def loop(self, *arguments, **options):
+        run = self.live("--", PYTHON, LOOPS, *arguments, **options)
+        self.assertNotIn("adapter lost", run.stderr)
+        return run
+
+    def test_several_optimizers_make_one_step_and_a_teacher_no_validation(self):
+        run = self.loop("several_optimizers", status=0)
+        steps, _, phases = self.progress(run)
+        self.assertEqual((steps, run.stdout), (100, "False\n"))
+        self.assertNotIn("validation", phases)
+
+    def test_compiled_model_and_optimizer(self):
+        self.assertEqual(self.progress(self.loop("compiled", status=0))[0], 100)
+
+    def test_workers_count_with_their_rank(self):
+        for method in ("fork", "spawn", "forkserver"):
+            with self.subTest(method):
+                run = self.loop("workers", method, status=0)
+                self.assertEqual((run.ranks, self.progress(run)[:2]), ([0], (300, 2)))
+                self.assertGreaterEqual(int(run.row("processes")["peak"]), 3)
+                self.assertGreater(int(run.row("workers.anon")["peak"]), MIB)
+
+    def test_copy_on_write(self):
+        row = self.loop("copy_on_write", status=1).row("workers.anon")
+        self.assertEqual((row["verdict"], row["kind"]), ("fail", "copy-on-write"))
+
+    def test_a_leak_as_small_as_the_flight_recorder_fails_on_its_own_rank(self):
+        run = self.loop("spawned", status=1)
+        self.assertEqual((run.ranks, run.failures), ([0, 1], {(1, "host.heap")}))
+        self.assert_blames(run, KEEP, "train", ranks=(1,))
+
+    def test_an_elastic_restart(self):
+        run = self.live("--", *torchrun("--max-restarts", "1"), LOOPS, "restarted", status=1)
+        self.assertEqual((run.ranks, {rank for rank, _ in run.failures}), ([0, 1], {1}))
+        self.assert_blames(run, KEEP, "train", ranks=(1,))
+        self.assertEqual(self.progress(run, 1)[0], 500)
+
+    def test_lightning(self):
+        run = self.loop("lightning", status=1)
+        self.assert_blames(run, KEEP, "validation")
+        self.assertEqual(self.progress(run)[:2], (300, 11))
+        self.assertIn("checkpoint", self.progress(run)[2])
+
+    def test_transformers(self):
+        run = self.loop("transformers", status=1)
+        self.assert_blames(run, KEEP, "validation")
+        self.assertEqual(self.progress(run)[:2], (200, 9))
+        self.assertIn("checkpoint", self.progress(run)[2])
+
+    def test_cuda_counters_go_by_the_visible_device(self):
+        run = self.loop("made_up_gpu", env={"CUDA_VISIBLE_DEVICES": "3"}, status=1)
+        self.assertEqual((run.failures, run.row("host.pinned")["peak"]), ({(0, "device3.allocated")}, "4096"))
+        self.assert_near(run.row("device3.allocated")["rate"], MIB)
+        self.assert_near(run.row("device3.allocated")["exhausted_at"], 1024)
+
+
+if __name__ == "__main__":
+    unittest.main()

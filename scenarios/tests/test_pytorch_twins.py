@@ -1,0 +1,46 @@
+"""The four bugs in real PyTorch and Ignite, on the CPU."""
+
+import unittest
+
+from pytorch_support import PYTHON, TorchCase, torchrun
+from support import ROOT, marked_line
+
+TWINS = ROOT / "scenarios" / "pytorch"
+
+
+class Twins(TorchCase):
+    def both(self, name, launcher=lambda: [PYTHON], status=1):
+        leaky = self.live("--", *launcher(), TWINS / name, status=status)
+        fixed = self.live("--", *launcher(), TWINS / name, "--variant", "fixed", status=0)
+        self.assertEqual(sorted(leaky.stdout), sorted(fixed.stdout))  # the ranks' lines interleave
+        return leaky, fixed
+
+    def test_loss_accumulation_on_two_ranks(self):
+        leaky, fixed = self.both("loss_accumulation.py", torchrun)
+        self.assert_blames(leaky, marked_line(TWINS / "loss_accumulation.py"), "train", ranks=(0, 1))
+        self.assertEqual(fixed.ranks, [0, 1])
+        self.assertIn("flight recorder", fixed.stderr)
+        self.assertTrue((fixed.folder / "curves" / "launcher-0.csv").exists())
+
+    def test_handler_registration(self):
+        leaky, _ = self.both("handler_registration.py")
+        self.assert_blames(leaky, marked_line(TWINS / "handler_registration.py"), "train")
+        self.assertEqual((self.progress(leaky)[:2], leaky.row("host.heap")["per"]), ((400, 16), "epoch"))
+        self.assert_near(leaky.row("host.heap")["rate"], 4 * (65 * 256 + 257 * 256 + 257 * 10))
+
+    def test_resume_on_device(self):
+        leaky, fixed = self.both("resume_on_device.py", status=0)
+        self.assertIn("level of host.heap", self.memcurve("compare", fixed.folder, leaky.folder, status=1).stdout)
+        self.memcurve("compare", leaky.folder, fixed.folder, status=0)
+        self.assertIn("resume", self.progress(leaky)[2])
+
+    def test_validation_buffers(self):
+        script = TWINS / "validation_buffers.py"
+        leaky, _ = self.both(script.name)
+        self.assert_blames(leaky, marked_line(script), "validation")
+        self.assertIn("checkpoint", self.progress(leaky)[2])
+        self.assertEqual(leaky.stdout, self.execute(PYTHON, script).stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()
