@@ -6,6 +6,7 @@
 #include "judge/series.h"
 
 typedef struct {
+    bool is_exact;
     double floor, wander, quantum; /* as in RoleTraits */
     double warm_up;                /* the fraction of the series that is never judged */
 } Noise;
@@ -26,7 +27,7 @@ Evidence evidence_weigh(const Series *raw, const Series *smooth, const Noise *no
 
 /* rivals.c. Up to three jumps between flat levels fit the window better than a line, and leave little rise. */
 bool rival_few_steps(const Series *series, double from, const Noise *noise);
-/* The last three tenths of the series rise at less than half of `slope`. */
+/* The last three tenths of the series rise at a small part of `slope`, if at all. */
 bool rival_level_end(const Series *series, View view, double slope);
 
 /* stairs.c */

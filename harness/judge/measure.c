@@ -89,7 +89,8 @@ static double warm_up_end(const Policy *policy, const Track *track, Axis axis, c
 
 static Noise noise_of(const Curve *curve, const Policy *policy) {
     const RoleTraits *traits = metric_traits(curve->metric.role);
-    Noise noise = {traits->floor, traits->wander, traits->quantum, policy->warm_up_kind == WARM_UP_FOUND ? WARM_UP : 0};
+    Noise noise = {traits->is_exact, traits->floor, traits->wander, traits->quantum,
+                   policy->warm_up_kind == WARM_UP_FOUND ? WARM_UP : 0};
     /* With a limit it is the user who says how much growth matters. */
     if (policy_limit(policy, LIMIT_GROWTH, curve->name, curve->metric) && traits->is_exact)
         noise.floor = MIN(noise.floor, 4 * traits->quantum);

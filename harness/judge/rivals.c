@@ -38,24 +38,31 @@ static Moments within_best_levels(const Blocks *blocks, View view) {
     return best[LEVELS - 1][blocks->count];
 }
 
-static bool few_steps_fit(const Series *series, double from, size_t count, const Noise *noise) {
+static bool few_steps_fit(const Series *series, double from, size_t count, double advantage, const Noise *noise) {
     Blocks blocks;
     series_blocks(series, from, count, &blocks);
+    double sharpest = INFINITY, sharpest_for_steps = INFINITY;
     for (View view = VIEW_MEDIAN; view <= VIEW_PEAKS && blocks.count >= 3 * LEVELS; view++) {
         Moments all = moments_of(&blocks, view, 0, blocks.count), within = within_best_levels(&blocks, view);
         double slope = all.xy / all.xx, around_line = all.yy - slope * all.xy;
+        /* Peaks that come and go have levels that say nothing about the rise. */
+        if (within.yy >= 0.25 * all.yy)
+            continue;
+        sharpest = MIN(sharpest, MIN(within.yy, around_line));
         /* Beyond all healthy drift, less has to be left between the jumps. */
         double least_left = slope * (series_end(series) - from) > noise->wander ? 0.12 : 0.3;
-        /* The first clause rules out peaks that come and go, whose levels say nothing about the rise. */
-        if (within.yy < 0.25 * all.yy && within.yy < around_line && within.xy < least_left * slope * within.xx)
-            return true;
+        if (advantage * within.yy < around_line && within.xy < least_left * slope * within.xx)
+            sharpest_for_steps = MIN(sharpest_for_steps, within.yy);
     }
-    return false;
+    /* A blurred view can be fitted by anything, and does not count beside a sharp one. */
+    return isfinite(sharpest_for_steps) && sharpest_for_steps <= 3 * sharpest;
 }
 
-/* Narrow blocks place the jumps, and wide ones see through more noise. */
+/* Narrow blocks place the jumps. Wide ones see through more noise but are easier to fit, the more so where an
+ * allocator turns even a steady leak into jumps. */
 bool rival_few_steps(const Series *series, double from, const Noise *noise) {
-    return few_steps_fit(series, from, RIVAL_BLOCKS, noise) || few_steps_fit(series, from, RIVAL_BLOCKS / 2, noise);
+    return few_steps_fit(series, from, RIVAL_BLOCKS, 1, noise) ||
+           few_steps_fit(series, from, RIVAL_BLOCKS / 2, noise->is_exact ? 1.25 : 2, noise);
 }
 
 bool rival_level_end(const Series *series, View view, double slope) {
@@ -74,5 +81,5 @@ bool rival_level_end(const Series *series, View view, double slope) {
         Line line = statistics_fit_line(blocks.x, blocks.y[tried], blocks.count);
         sharpest = line.slope_error < sharpest.slope_error ? line : sharpest;
     }
-    return sharpest.slope < 0.5 * slope;
+    return sharpest.slope < 0.35 * slope;
 }

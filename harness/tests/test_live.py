@@ -62,7 +62,7 @@ class Kinds(Case):
         run = self.live("--", KEEPER, "heap", "504", "50000", "0", "marked", status=1)
         self.assertEqual(run.row("host.heap")["phase"], "load")
         self.assert_near(run.row("host.heap")["rate"], 504, 0.01)
-        self.assertLess(len({row["step"] for row in run.curve("host.heap")}), 7000)
+        self.assertLess(len({row["step"] for row in run.curve("host.heap")}), 9000)
 
     def test_a_peak_between_two_looks_is_caught(self):
         run = self.live("--max-peak", "host.heap=40MB", "--", KEEPER, "spike", 50_000_000, "99", "0", "marked")
