@@ -25,7 +25,7 @@ enum {
     TRACKER_BUCKETS = 1 << 15,
     TRACKER_WAYS = 8,
     TRACKER_KEYS = 1 << 15,
-    TRACKER_GRAIN_BYTES = 2048,
+    TRACKER_GRAIN_BYTES = 4096,
     STACK_INDEX_SIZE = 2 * CHANNEL_SITES,
     MAPPINGS_MAX = 1 << 14,
 };
@@ -40,8 +40,12 @@ typedef struct {
 } Key;
 
 typedef struct {
-    uintptr_t address;
     uint64_t key : 15, generation : 8, site : 13, weight : 28; /* weight: the site's bytes, in units of 64 */
+} Origin;
+
+typedef struct {
+    uintptr_t address;
+    Origin origin;
 } Tracked;
 
 typedef struct {
@@ -56,9 +60,9 @@ typedef struct {
 /* All of the agent's sizeable memory is in its slot, so that the harness can tell it from the job's. */
 typedef struct {
     Slot shared;
-    uint64_t tags[TRACKER_BUCKETS]; /* a byte for each way; 0 is free */
-    Tracked tracked[TRACKER_BUCKETS][TRACKER_WAYS];
-    Key keys[TRACKER_KEYS];
+    uint64_t tags[TRACKER_BUCKETS];                 /* a byte for each way; 0 is free */
+    Tracked tracked[TRACKER_WAYS][TRACKER_BUCKETS]; /* most buckets use their first way alone */
+    _Alignas(128) Key keys[TRACKER_KEYS];
     IndexEntry sites[STACK_INDEX_SIZE], names[STACK_INDEX_SIZE];
     Range mappings[MAPPINGS_MAX]; /* sorted */
 } AgentMemory;
@@ -70,9 +74,12 @@ _Static_assert(sizeof(AgentMemory) <= CHANNEL_SLOT_BYTES, "the agent's memory mu
 typedef struct {
     AgentMemory *counting; /* `memory`, unless the agent has stepped aside */
     AgentMemory *memory;
+    AgentMemory *plain; /* `counting`, if heap_is_plain() */
     size_t grain_bytes; /* smaller blocks are tracked one per so many bytes */
     uint32_t tick, channel_tick;
     _Alignas(64) int32_t tracked_estimate;
+    int64_t steady_heap, steady_from_step, steady_steps_needed;
+    bool is_steady;
     _Alignas(64) bool unwind_lock, marks_lock, mappings_lock;
     int64_t debt_ns, debt_time_ns;
     uint32_t stack_bytes, name_count, mapping_count;
@@ -123,6 +130,8 @@ static inline void agent_lose(uint32_t what) {
 
 /* heap.c */
 Aside heap_start(void);
+/* Whether every block is glibc's own, which allows the short way through malloc and free. */
+bool heap_is_plain(void);
 int64_t heap_live_bytes(void);
 /* Whether this code address is the allocator's, whose mappings the heap already covers. */
 bool heap_is_allocator(uintptr_t address);
@@ -132,29 +141,33 @@ void mappings_start(void);
 
 /* tracker.c: follows a sample of the live blocks. `weight` is the bytes that this one stands for. */
 void tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller);
-void tracker_remove_from(size_t bucket, uint64_t candidates, uintptr_t address);
+void tracker_remove(AgentMemory *memory, uintptr_t address);
 uint64_t tracker_random(void);
+/* At each recorded step, under `marks_lock`, with all that the job holds. */
+void tracker_note_step(int64_t step, int64_t held_bytes);
 
-static inline uint64_t tracker_hash(uintptr_t address) {
-    return address * 0x9E3779B97F4A7C15U;
+/* Neighbours in the heap get neighbouring buckets, so the table is as warm in the cache as the heap itself. With a
+ * plain hash, the one load in free took 1% of a training step. Each 64 MiB of addresses starts at a place of its own.
+ */
+static inline size_t tracker_bucket(uintptr_t address) {
+    return (address / TRACKER_GRAIN_BYTES + ((address >> 26) * 0x9E3779B97F4A7C15U >> 49)) % TRACKER_BUCKETS;
 }
 
-static inline uint64_t tracker_tag(uint64_t hash) {
-    return ((hash >> 41) & 0x7F) | 0x80;
+static inline uint64_t tracker_tag(uintptr_t address) {
+    return address * 0x9E3779B97F4A7C15U >> 57 | 0x80;
 }
 
-/* Runs on every free: one load tells nearly all untracked blocks from tracked ones. */
-static inline void tracker_remove(AgentMemory *memory, uintptr_t address) {
+/* Runs on every free: one load tells nearly all untracked blocks from tracked ones. A bit for each way that may match.
+ */
+static inline uint64_t tracker_candidates(AgentMemory *memory, uintptr_t address) {
     const uint64_t ones = 0x0101010101010101U;
-    uint64_t hash = tracker_hash(address), differences = ACQUIRE(memory->tags[hash >> 49]) ^ tracker_tag(hash) * ones;
-    uint64_t candidates = (differences - ones) & ~differences & ones << 7;
-    if (__builtin_expect(candidates != 0, 0))
-        tracker_remove_from(hash >> 49, candidates, address);
+    uint64_t differences = ACQUIRE(memory->tags[tracker_bucket(address)]) ^ tracker_tag(address) * ones;
+    return (differences - ones) & ~differences & ones << 7;
 }
 
-/* Keeps an address of one kind apart from the same address of another, such as a mapping's first block. */
+/* For what is not the heap's: apart from the heap's addresses, and spread out, since these may lie close together. */
 static inline uintptr_t tracker_address(int metric, const void *pointer) {
-    return (uintptr_t)pointer ^ (uintptr_t)(metric < SITE_COUNTER ? metric : SITE_COUNTER) << 62;
+    return agent_mix(metric == SITE_MAPPED, (uintptr_t)pointer * 2) | (uintptr_t)1 << 63;
 }
 
 /* stacks.c: the site of the calling thread's stack, or 0. Needs `unwind_lock`. */

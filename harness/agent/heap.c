@@ -33,12 +33,13 @@ static pthread_key_t lane_key;
 /* Before glibc 2.34 dlsym itself allocates, while we are still looking for the allocator. */
 static _Alignas(16) char bootstrap[4096];
 
+static size_t bootstrap_used;
+
 static void *bootstrap_take(size_t bytes) {
-    static size_t used;
-    if (bytes >= sizeof bootstrap - used)
+    if (bytes >= sizeof bootstrap - bootstrap_used)
         return NULL;
-    void *block = bootstrap + used;
-    used += (bytes + 16) & ~(size_t)15;
+    void *block = bootstrap + bootstrap_used;
+    bootstrap_used += (bytes + 16) & ~(size_t)15;
     return block;
 }
 
@@ -71,11 +72,17 @@ static inline bool have_allocator(void) {
 }
 
 /* glibc keeps the size before the block. Its own function also reads the next chunk, a cache miss that we spare. */
-static inline size_t usable_bytes(void *block) {
-    if (!next.is_glibc)
-        return next.malloc_usable_size(block);
+static inline size_t glibc_usable_bytes(void *block) {
     size_t header = *(const size_t *)((uintptr_t)block - sizeof header);
-    return (header & ~(size_t)7) - (header & 2 ? 2 : 1) * sizeof header;
+    return (header & ~(size_t)7) - sizeof header - (header & 2) * (sizeof header / 2); /* a mapped one has two words */
+}
+
+static inline size_t usable_bytes(void *block) {
+    return next.is_glibc ? glibc_usable_bytes(block) : next.malloc_usable_size(block);
+}
+
+bool heap_is_plain(void) {
+    return next.is_glibc && !bootstrap_used;
 }
 
 static void leave_lane(void *unused) {
@@ -103,12 +110,17 @@ static __attribute__((noinline, cold)) void count_without_lane(AgentMemory *memo
     }
 }
 
+static inline bool has_lane(void) {
+    return thread_state.lane - 1 < CHANNEL_LANES - 1;
+}
+
+static inline void count_in_lane(AgentMemory *memory, int64_t bytes) {
+    Lane *lane = &memory->shared.lanes[thread_state.lane];
+    STORE(lane->bytes, LOAD(lane->bytes) + bytes);
+}
+
 static inline void count(AgentMemory *memory, int64_t bytes) {
-    uint32_t lane = thread_state.lane;
-    if (__builtin_expect(lane - 1 < CHANNEL_LANES - 1, 1))
-        STORE(memory->shared.lanes[lane].bytes, LOAD(memory->shared.lanes[lane].bytes) + bytes);
-    else
-        count_without_lane(memory, bytes);
+    (has_lane() ? count_in_lane : count_without_lane)(memory, bytes);
 }
 
 int64_t heap_live_bytes(void) {
@@ -120,7 +132,7 @@ int64_t heap_live_bytes(void) {
 }
 
 /* Small blocks are picked one per grain of bytes, at uneven intervals so that no loop can fall in step with them. */
-static __attribute__((noinline)) void track(AgentMemory *memory, void *block, size_t bytes, uintptr_t caller) {
+static void track(AgentMemory *memory, void *block, size_t bytes, uintptr_t caller) {
     size_t grain = LOAD(agent->grain_bytes), weight = thread_state.countdown_bytes < 0 ? 0 : bytes;
     for (; thread_state.countdown_bytes < 0; weight += grain)
         thread_state.countdown_bytes += (int64_t)(grain / 2 + (tracker_random() & (grain - 1)));
@@ -132,9 +144,9 @@ static __attribute__((noinline)) void track(AgentMemory *memory, void *block, si
     tracker_add(SITE_HEAP, (uintptr_t)block, bytes, weight, caller);
 }
 
-static inline __attribute__((always_inline)) void *taken(void *block, uintptr_t caller) {
+static __attribute__((noinline)) void *taken_in_general(void *block, uintptr_t caller) {
     AgentMemory *memory = LOAD(agent->counting);
-    if (__builtin_expect(!memory || !block, 0))
+    if (!memory || !block)
         return block;
     size_t bytes = usable_bytes(block);
     count(memory, (int64_t)bytes);
@@ -143,13 +155,34 @@ static inline __attribute__((always_inline)) void *taken(void *block, uintptr_t 
     return block;
 }
 
+/* The usual case calls nothing, and so saves no registers. */
+static inline __attribute__((always_inline)) void *taken(void *block, uintptr_t caller) {
+    AgentMemory *memory = LOAD(agent->plain);
+    if (__builtin_expect(memory && block && has_lane(), 1)) {
+        int64_t bytes = (int64_t)glibc_usable_bytes(block);
+        if (__builtin_expect(bytes <= thread_state.countdown_bytes && (size_t)bytes < LOAD(agent->grain_bytes), 1)) {
+            thread_state.countdown_bytes -= bytes;
+            count_in_lane(memory, bytes);
+            return block;
+        }
+    }
+    return taken_in_general(block, caller);
+}
+
 /* Before the block is really freed, or another thread could be given the same address first. */
-static inline __attribute__((always_inline)) void leaving(void *block) {
+static void leaving(void *block) {
     AgentMemory *memory = LOAD(agent->counting);
-    if (__builtin_expect(!memory, 0))
+    if (!memory)
         return;
     count(memory, -(int64_t)usable_bytes(block));
     tracker_remove(memory, (uintptr_t)block);
+}
+
+static __attribute__((noinline)) void free_in_general(void *block) {
+    if (is_bootstrap(block) || !have_allocator())
+        return;
+    leaving(block);
+    next.free(block);
 }
 
 EXPORT void *malloc(size_t bytes) {
@@ -157,9 +190,14 @@ EXPORT void *malloc(size_t bytes) {
 }
 
 EXPORT void free(void *block) {
-    if (!block || is_bootstrap(block) || !have_allocator())
+    if (!block)
         return;
-    leaving(block);
+    AgentMemory *memory = LOAD(agent->plain);
+    if (__builtin_expect(!memory || !has_lane() || tracker_candidates(memory, (uintptr_t)block), 0)) {
+        free_in_general(block);
+        return;
+    }
+    count_in_lane(memory, -(int64_t)glibc_usable_bytes(block));
     next.free(block);
 }
 

@@ -28,7 +28,7 @@ static Resident read_resident(void) {
     return resident_parse(status);
 }
 
-static int64_t record(Slot *slot) {
+static const Mark *record(Slot *slot) {
     SlotState *state = &slot->state;
     Mark *mark = &slot->marks[state->mark_count % CHANNEL_MARKS];
     mark->time_ns = agent_now_ns();
@@ -44,7 +44,7 @@ static int64_t record(Slot *slot) {
     memcpy(mark->counts.counters, state->counts.counters, sizeof mark->counts.counters);
     memcpy(mark->counts.counter_highs, state->counts.counter_highs, sizeof mark->counts.counter_highs);
     PUBLISH(state->mark_count, state->mark_count + 1);
-    return mark->time_ns;
+    return mark;
 }
 
 /* The gap is odd, so that the recorded steps do not all fall on one side of a pattern of two. */
@@ -77,9 +77,10 @@ static void end_step(Slot *slot) {
         record(slot);
     if (!is_due(step, &agent->next_recorded_step))
         return;
-    int64_t now_ns = record(slot);
-    if (now_ns - agent->snapshot_time_ns >= SNAPSHOT_INTERVAL_NS)
-        snapshot_sites(slot, now_ns);
+    const Mark *mark = record(slot);
+    tracker_note_step(step, mark->counts.heap + mark->counts.mapped);
+    if (mark->time_ns - agent->snapshot_time_ns >= SNAPSHOT_INTERVAL_NS)
+        snapshot_sites(slot, mark->time_ns);
 }
 
 static void copy_text(char *to, const char *from, size_t room) {

@@ -6,6 +6,7 @@
  * taken, within a budget of time. A block counts for a site only through its own stack, never through its key, so
  * two lines that share a key cannot be confused. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "agent.h"
 
@@ -22,6 +23,10 @@ enum {
     MAX_CHARGE_NS = 200000, /* longer than that, the thread was not running */
     /* One tracked block in so many updates the shared count. */
     ESTIMATE_EVERY = 32,
+    /* A job is steady while it stays within so many bytes for so many steps. Its grain is then 32 times as large. */
+    STEADY_BYTES = 6 << 10,
+    STEADY_STEPS = 32,
+    STEADY_DOUBLINGS = 5,
 };
 
 uint64_t tracker_random(void) {
@@ -39,9 +44,13 @@ static uint32_t current_tick(const SlotState *state) {
     return LOAD(agent->tick);
 }
 
+static Key *ways_of(AgentMemory *memory, uint64_t hash) {
+    return &memory->keys[hash % (TRACKER_KEYS / KEY_WAYS) * KEY_WAYS];
+}
+
 /* Threads seldom share a key, as it holds a stack address. When they do, a lost update costs a sample at most. */
 static Key *find_key(AgentMemory *memory, uint64_t hash, uint32_t tick) {
-    Key *ways = &memory->keys[hash % (TRACKER_KEYS / KEY_WAYS) * KEY_WAYS], *victim = ways;
+    Key *ways = ways_of(memory, hash), *victim = ways;
     uint32_t tag = (uint32_t)(hash >> 32) | 1;
     for (Key *key = ways; key < ways + KEY_WAYS; key++)
         if (LOAD(key->tag) == tag)
@@ -115,72 +124,95 @@ static __attribute__((noinline)) uint32_t sample(int metric, Key *key, size_t by
 }
 
 /* From a third full the grain doubles with each further 3%, so that the table never fills. */
-static void count_tracked(size_t bucket, int change) {
-    if (bucket % ESTIMATE_EVERY != 0)
-        return;
-    const int capacity = TRACKER_BUCKETS * TRACKER_WAYS;
-    int doublings = (ADD(agent->tracked_estimate, change * ESTIMATE_EVERY) - capacity / 3) / (capacity / 32);
-    size_t grain = (size_t)TRACKER_GRAIN_BYTES << (doublings < 0 ? 0 : doublings < 16 ? doublings : 16);
+static void choose_grain(void) {
+    const int capacity = TRACKER_BUCKETS * TRACKER_WAYS, least = LOAD(agent->is_steady) ? STEADY_DOUBLINGS : 0;
+    int doublings = (LOAD(agent->tracked_estimate) - capacity / 3) / (capacity / 32);
+    size_t grain = (size_t)TRACKER_GRAIN_BYTES << (doublings < least ? least : doublings < 16 ? doublings : 16);
     if (grain != LOAD(agent->grain_bytes))
         STORE(agent->grain_bytes, grain);
 }
 
+static void count_tracked(uintptr_t address, int change) {
+    if (tracker_tag(address) % ESTIMATE_EVERY != 0)
+        return;
+    ADD(agent->tracked_estimate, change * ESTIMATE_EVERY);
+    choose_grain();
+}
+
+/* The exact count shows when nothing piles up, and then a coarser sample will do. Each time that proves wrong, as
+ * with a leak once in an epoch, it takes four times as long to be believed again. */
+void tracker_note_step(int64_t step, int64_t held_bytes) {
+    if (llabs(held_bytes - agent->steady_heap) > STEADY_BYTES) {
+        agent->steady_steps_needed =
+            agent->is_steady ? 4 * agent->steady_steps_needed + STEADY_STEPS : agent->steady_steps_needed;
+        agent->steady_heap = held_bytes;
+        agent->steady_from_step = step;
+    }
+    STORE(agent->is_steady, step - agent->steady_from_step > agent->steady_steps_needed + STEADY_STEPS);
+    choose_grain();
+}
+
 static Tracked *claim_entry(AgentMemory *memory, uintptr_t address) {
-    uint64_t hash = tracker_hash(address), *tags = &memory->tags[hash >> 49], seen = LOAD(*tags), vacant;
+    size_t bucket = tracker_bucket(address);
+    uint64_t *tags = &memory->tags[bucket], seen = LOAD(*tags), vacant;
     while ((vacant = ~seen & 0x8080808080808080U)) {
         int way = __builtin_ctzll(vacant) / 8;
-        if (__atomic_compare_exchange_n(tags, &seen, seen | tracker_tag(hash) << 8 * way, true, __ATOMIC_ACQUIRE,
+        if (__atomic_compare_exchange_n(tags, &seen, seen | tracker_tag(address) << 8 * way, true, __ATOMIC_ACQUIRE,
                                         __ATOMIC_RELAXED)) {
-            count_tracked(hash >> 49, 1);
-            return &memory->tracked[hash >> 49][way];
+            count_tracked(address, 1);
+            return &memory->tracked[way][bucket];
         }
     }
     return NULL;
 }
 
+static uint64_t key_hash(const SlotState *state, int metric, size_t bytes, uintptr_t caller, uintptr_t stack) {
+    uint64_t kind = (uint64_t)__builtin_clzll(bytes | 1) | (uint64_t)LOAD(state->phase) << 6 | (uint64_t)metric << 12;
+    return agent_mix(agent_mix(caller ^ kind << 46, stack), python_depth());
+}
+
 void tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller) {
     AgentMemory *memory = LOAD(agent->memory);
-    Tracked *entry = thread_state.busy ? NULL : claim_entry(memory, address);
-    if (!entry)
+    if (thread_state.busy)
         return;
     thread_state.busy = true;
-    uint32_t tick = current_tick(&memory->shared.state);
-    uint64_t kind =
-        (uint64_t)__builtin_clzll(bytes | 1) | (uint64_t)LOAD(memory->shared.state.phase) << 8 | metric << 16;
-    uint64_t hash = agent_mix(agent_mix(caller ^ kind << 44, (uintptr_t)__builtin_frame_address(0)), python_depth());
-    Key *key = find_key(memory, hash, tick);
-    bool growing = is_growing(key, tick);
-    bool novel = bytes >= LARGE_BYTES && LOAD(key->sightings) < FIRST_SIGHTINGS;
-    if (novel)
-        ADD(key->sightings, 1);
-    uint32_t site = growing || novel ? sample(metric, key, bytes, growing, &weight) : 0;
-    uint64_t units = (weight + WEIGHT_UNIT / 2) / WEIGHT_UNIT, most = (1 << 28) - 1;
-    entry->key = key - memory->keys;
-    entry->generation = LOAD(key->generation);
-    entry->site = site;
-    entry->weight = units < most ? units : most;
-    ADD(key->live, 1);
-    if (site)
-        ADD(memory->shared.site_bytes[site], (int64_t)entry->weight * WEIGHT_UNIT);
-    PUBLISH(entry->address, address);
+    uint64_t hash = key_hash(&memory->shared.state, metric, bytes, caller, (uintptr_t)__builtin_frame_address(0));
+    __builtin_prefetch(ways_of(memory, hash), 1); /* its cache miss then overlaps the bucket's */
+    Tracked *entry = claim_entry(memory, address);
+    if (entry) {
+        uint32_t tick = current_tick(&memory->shared.state);
+        Key *key = find_key(memory, hash, tick);
+        bool growing = is_growing(key, tick), novel = bytes >= LARGE_BYTES && LOAD(key->sightings) < FIRST_SIGHTINGS;
+        if (novel)
+            ADD(key->sightings, 1);
+        uint32_t site = growing || novel ? sample(metric, key, bytes, growing, &weight) : 0;
+        uint64_t units = (weight + WEIGHT_UNIT / 2) / WEIGHT_UNIT, most = (1 << 28) - 1;
+        Origin origin = {key - memory->keys, LOAD(key->generation), site, units < most ? units : most};
+        ADD(key->live, 1);
+        if (site)
+            ADD(memory->shared.site_bytes[site], (int64_t)origin.weight * WEIGHT_UNIT);
+        entry->origin = origin;
+        PUBLISH(entry->address, address);
+    }
     thread_state.busy = false;
 }
 
-void tracker_remove_from(size_t bucket, uint64_t candidates, uintptr_t address) {
-    AgentMemory *memory = LOAD(agent->memory);
-    for (; candidates; candidates &= candidates - 1) {
+void tracker_remove(AgentMemory *memory, uintptr_t address) {
+    size_t bucket = tracker_bucket(address);
+    for (uint64_t candidates = tracker_candidates(memory, address); candidates; candidates &= candidates - 1) {
         int way = __builtin_ctzll(candidates) / 8;
-        Tracked *entry = &memory->tracked[bucket][way];
+        Tracked *entry = &memory->tracked[way][bucket];
         if (ACQUIRE(entry->address) != address)
             continue;
-        Key *key = &memory->keys[entry->key];
-        if (LOAD(key->generation) == entry->generation)
-            ADD(key->live, -1);
-        if (entry->site)
-            ADD(memory->shared.site_bytes[entry->site], -(int64_t)entry->weight * WEIGHT_UNIT);
+        Origin origin = entry->origin;
         STORE(entry->address, 0);
         __atomic_and_fetch(&memory->tags[bucket], ~((uint64_t)0xFF << 8 * way), __ATOMIC_RELEASE);
-        count_tracked(bucket, -1);
+        Key *key = &memory->keys[origin.key];
+        if (LOAD(key->generation) == origin.generation)
+            ADD(key->live, -1);
+        if (origin.site)
+            ADD(memory->shared.site_bytes[origin.site], -(int64_t)origin.weight * WEIGHT_UNIT);
+        count_tracked(address, -1);
         return;
     }
 }

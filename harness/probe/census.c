@@ -6,6 +6,7 @@
 
 /* Below this, the other processes are a shell or the like, and their shared pages are not worth sorting out. */
 static const int64_t SMALL_BYTES = 8 << 20;
+static const int64_t UNCOUNTED_BYTES = 256 << 10;
 
 /* A new process may still be sharing all its parent's memory, between vfork and exec. */
 static bool is_counted(const Process *process, const Process *main) {
@@ -35,13 +36,17 @@ static int64_t emulated_now(const Peer *peer) {
 static int64_t foreign_shared_bytes(Process *process) {
     if (!process->peer)
         return 0;
-    if (process->resident.shared != process->agent_bytes_seen_at)
+    /* Counting the agent's pages is dear, so a little growth is put down to it until the next count. */
+    int64_t since_count = process->resident.shared - process->agent_bytes_seen_at;
+    if (since_count < 0 || since_count > UNCOUNTED_BYTES) {
         process->agent_bytes = peer_own_bytes(process->peer);
-    process->agent_bytes_seen_at = process->resident.shared;
+        process->agent_bytes_seen_at = process->resident.shared;
+        since_count = 0;
+    }
     /* The counter was read a moment after the kernel's figure, and may have fallen in between. */
     int64_t before = process->emulated_bytes;
     process->emulated_bytes = emulated_now(process->peer);
-    return process->agent_bytes + MAX(before, process->emulated_bytes);
+    return process->agent_bytes + since_count + MAX(before, process->emulated_bytes);
 }
 
 /* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core. */

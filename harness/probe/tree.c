@@ -10,7 +10,7 @@
 static void drop_peer(Process *process) {
     g_clear_pointer(&process->peer, peer_release);
     g_clear_pointer(&process->trail, site_trail_free);
-    process->agent_bytes = process->emulated_bytes = 0;
+    process->agent_bytes = process->agent_bytes_seen_at = process->emulated_bytes = 0;
 }
 
 static void process_free(gpointer process) {
