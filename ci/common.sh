@@ -1,0 +1,59 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. Sourcing it moves to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+BUILD=${MEMCURVE_BUILD_DIR:-build}
+CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/memcurve
+# Debian's own Python, which sees Debian's SciPy whatever else is on the PATH.
+PYTHON=/usr/bin/python3
+[ -x "$PYTHON" ] || ! command -v python3 >/dev/null || command -v apt-get >/dev/null || PYTHON=python3
+
+BUILD_PACKAGES=(gcc g++ libc6-dev make cmake pkg-config openmpi-bin libopenmpi-dev libopenblas-dev libcsv-dev
+    libglib2.0-dev libjansson-dev libdw-dev libelf-dev libiberty-dev)
+# shellcheck disable=SC2034
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev libjemalloc2 libtcmalloc-minimal4 python3 python3-scipy)
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is no Debian or Ubuntu; going on in the hope that you have the likes of: $*" >&2
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f='${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    [ "$(id -u)" = 0 ] || as_root=(sudo)
+    echo "Installing ${missing[*]}"
+    if ! { "${as_root[@]}" apt-get -qq update &&
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+            apt-get -qq install -y --no-install-recommends "${missing[@]}" >/dev/null; }; then
+        echo "That failed. As root, run: apt-get install ${missing[*]}" >&2
+        exit 2
+    fi
+}
+
+# python_environment NAME: makes $CACHE/NAME hold ci/requirements-NAME.txt.
+python_environment() {
+    local folder=$CACHE/$1 requirements=ci/requirements-$1.txt
+    cmp -s "$requirements" "$folder/requirements.txt" && "$folder/bin/python" -c '' && return
+    install_packages python3 python3-venv
+    echo "Installing $requirements into $folder"
+    "$PYTHON" -m venv --clear "$folder"
+    "$folder/bin/pip" install --quiet --no-compile --requirement "$requirements"
+    cp "$requirements" "$folder/requirements.txt"
+}
+
+# build [CMAKE_OPTION...]
+build() {
+    cmake -S . -B "$BUILD" --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF "$@"
+    cmake --build "$BUILD" --parallel "$(nproc)"
+}
+
+stay_on_this_machine() {
+    set -a
+    # shellcheck disable=SC1091
+    . ci/loopback.env
+    set +a
+}
