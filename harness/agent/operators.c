@@ -7,12 +7,15 @@
 #include "agent.h"
 
 /* On failure the real operator takes over, to call the new-handler and to throw. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared
 #define NEW(name, parameters, arguments, attempt)                                                                      \
     EXPORT void *name parameters {                                                                                     \
         void *block = attempt;                                                                                         \
         __typeof__(&(name)) real = block ? NULL : (__typeof__(&(name)))dlsym(RTLD_NEXT, #name);                        \
         return real ? real arguments : block;                                                                          \
     }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define NEW_FORMS(prefix)                                                                                              \
     NEW(prefix, (size_t bytes), (bytes), malloc(bytes))                                                                \

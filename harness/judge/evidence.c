@@ -219,7 +219,7 @@ static void weigh_stairs(const Series *raw, const Noise *noise, Evidence *eviden
             evidence->strength = (stairs.regular - 2.0) / (STAIRS_FOR_GROWTH - 2);
             evidence->seen[view] = true;
             evidence->stairs_from = evidence->latest_from = MAX(stairs.from, raw->readings[0].x);
-            evidence->peaks_group = (size_t)CLAMP(ceil((double)BLOCKS / stairs.regular), 1, BLOCKS / 3);
+            evidence->peaks_group = (size_t)CLAMP(ceil((double)BLOCKS / stairs.regular), 1, BLOCKS / 3.0);
         } else if (stairs.regular >= (view == VIEW_PEAKS ? 3 : 2) && stairs.gain > noise->wander) {
             evidence->undecided = true;
         }

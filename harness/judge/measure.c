@@ -158,7 +158,7 @@ static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const 
                      .peak_phase = curve->peak_phase,
                      .skew = NAN,
                      .forecast = {NAN, NAN, NAN, NAN}};
-    Finding *finding = g_new(Finding, 1);
+    Finding *finding = g_memdup2(&blank, sizeof blank);
     for (int i = 0; i < curve->attempt_count; i++) {
         Finding candidate = blank;
         measure_attempt(rank, curve, &curve->attempts[i], policy, &candidate);

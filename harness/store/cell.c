@@ -52,6 +52,7 @@ Decimal cell_decimal_mark(const char *cell) {
 
 static bool read_grouped(const char *cell, Decimal decimal, double *number, const char **rest, GError **error) {
     Decimal shown = cell_decimal_mark(cell);
+    *rest = cell;
     char plain[64], mark = (shown ? shown : decimal) == DECIMAL_COMMA ? ',' : '.';
     bool known = shown || decimal == DECIMAL_POINT || decimal == DECIMAL_COMMA;
     size_t used = 0;

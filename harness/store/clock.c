@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DAY_S = 86400, NO_DAY = -1 };
+enum { NO_DAY = -1 };
 
 typedef struct {
     int date[3], numbers; /* in the order written */

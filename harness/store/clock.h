@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+enum { DAY_S = 86400 };
+
 typedef enum { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY } DateOrder;
 
 /* Starts as {0}. */

@@ -56,7 +56,7 @@ static const struct {
     {HOLDS_MEMORY, "(allocated|reserved)_bytes_all_current$"},
     {HOLDS_OTHER, "_(all|pool)_(current|peak|allocated|freed)$|^memory_reserved_mib$|^memory_reserved$|^bar1_|"
                   "free|avail|cache|buffer|swap|virt|vms|vsz|util|percent|pct|%|clock|temperature|power|bandwidth|disk|"
-                  "network|(^|_)(read|write|ecc|ratio|frac|fraction|delta|diff|time)(_|$)|"
+                  "network|_min$|(^|_)(read|write|ecc|ratio|frac|fraction|delta|diff|time)(_|$)|"
                   /* W&B gives percentages under these. */
                   "^system_(gpu_(process_)?\\d+_)?memory(allocated)?$"},
     {HOLDS_CAPACITY, "^(?!.*(used|rss|pss|alloc))(?=.*(mem|(^|_)v?ram))(?=.*(total|limit|capacity))"},

@@ -45,10 +45,10 @@ static void find_header(Layout *layout, GPtrArray *rows, const LogOptions *optio
         }
     }
     /* A lone title above rows of several cells is no header. */
-    const Row *last = rows->pdata[rows->len / 2];
-    if (best <= 3 && last->count > 1 && last != layout->header)
+    const Row *middle = rows->pdata[rows->len / 2];
+    if (best <= 3 && middle->count > 1 && layout->first_data_row != rows->len / 2 + 1)
         layout->header = NULL;
-    layout->width = (int)(layout->header ? layout->header->count : last->count);
+    layout->width = (int)(layout->header ? layout->header->count : middle->count);
 }
 
 /* A row of units under the header, as instruments and spreadsheets write it. */
@@ -58,11 +58,12 @@ static void read_unit_row(Layout *layout, GPtrArray *rows) {
     for (int i = 0; row && i < layout->width; i++) {
         if (is_value(row_cell(row, i)))
             return;
-        any |= quantity_unit(row_cell(row, i)) > 0;
+        any |= quantity_unit(row_cell(row, i)) > 0 || quantity_time_unit(row_cell(row, i)) > 0;
     }
     for (int i = 0; any && i < layout->width; i++) {
         g_autofree char *joined = g_strdup_printf("%s (%s)", layout->header->cells[i], row_cell(row, i));
-        layout->headings[i].unit = heading_read(joined).unit;
+        double unit = heading_read(joined).unit;
+        layout->headings[i].unit = unit ? unit : layout->headings[i].unit;
     }
     layout->first_data_row += any;
 }
@@ -73,7 +74,7 @@ static GPtrArray *sampled_cells(const Layout *layout, GPtrArray *rows, int colum
     for (guint i = layout->first_data_row; i < rows->len && column != NO_COLUMN; i++) {
         const Row *row = rows->pdata[i];
         const char *cell = row_cell(row, column);
-        if (!row->unterminated && row->cells[0][0] != '#' && !cell_is_missing(cell) &&
+        if (!row->unterminated && !row_is_comment(row) && !cell_is_missing(cell) &&
             !(layout->header && !g_ascii_strcasecmp(cell, layout->header->cells[column])))
             g_ptr_array_add(cells, (char *)cell);
     }
@@ -151,7 +152,7 @@ static void find_time(Layout *layout, GPtrArray *rows) {
                             : first > 1e17        ? 1e-9
                             : first > 1e14        ? 1e-6
                             : first > 1e11        ? 1e-3
-                            : counts_days         ? 86400
+                            : counts_days         ? DAY_S
                                                   : 1;
 }
 

@@ -62,6 +62,19 @@ static bool read_plain_number(const Reader *reader, const Row *row, int column, 
            blame(reader, row, column, error);
 }
 
+static bool read_elapsed(const Reader *reader, const Row *row, int column, double *seconds, GError **error) {
+    const char *cell = row_cell(row, column), *rest = NULL;
+    *seconds = NAN;
+    if (cell_is_missing(cell))
+        return true;
+    if (!cell_number(cell, reader->layout.decimal, seconds, &rest, error))
+        return blame(reader, row, column, error);
+    double unit = *rest ? quantity_time_unit(rest) : reader->layout.time_unit;
+    /* A spreadsheet's count of days has too few digits for parts of a second. */
+    *seconds = unit == DAY_S ? round(*seconds * unit) : *seconds * unit;
+    return unit > 0 || error_set(error, "'%.40s' is no time", cell) || blame(reader, row, column, error);
+}
+
 static bool read_time(Reader *reader, const Row *row, double *time_s, GError **error) {
     const Layout *layout = &reader->layout;
     int column = layout->column[HOLDS_TIME];
@@ -70,12 +83,12 @@ static bool read_time(Reader *reader, const Row *row, double *time_s, GError **e
         g_autofree char *joined = *date && strlen(cell) < 16 ? g_strconcat(date, " ", cell, NULL) : NULL;
         if (!clock_read(&reader->clock, joined ? joined : cell, time_s, error))
             return blame(reader, row, column, error);
-    } else if (!read_plain_number(reader, row, column, time_s, error)) {
+    } else if (!read_elapsed(reader, row, column, time_s, error)) {
         return false;
     }
     if (isnan(reader->origin))
         reader->origin = layout->is_ours ? 0 : *time_s;
-    *time_s = (*time_s - reader->origin) * layout->time_unit;
+    *time_s -= reader->origin;
     if (layout->poll_gap_s > 0)
         reader->place_in_poll = *time_s - reader->last_time <= layout->poll_gap_s ? reader->place_in_poll + 1 : 0;
     reader->last_time = *time_s;
@@ -281,7 +294,7 @@ static bool repeats_preamble(const Reader *reader, const Row *row) {
 
 static bool read_data_row(Reader *reader, const Row *row, GError **error) {
     const Layout *layout = &reader->layout;
-    if (!g_ascii_isdigit(row->cells[0][0]) && (row->cells[0][0] == '#' || repeats_preamble(reader, row)))
+    if (!g_ascii_isdigit(row->cells[0][0]) && (row_is_comment(row) || repeats_preamble(reader, row)))
         return true;
     const char *last = row->cells[row->count - 1];
     if (row->unterminated) {

@@ -10,7 +10,7 @@
 enum { MAX_FIELDS = 8, ABSENT = -1 };
 /* The first four follow LimitKind. */
 static const char *const LIMIT_FIELDS[] = {"max_growth", "max_peak", "max_skew", "capacity",
-                                           "metric",     "scenario", "note",     NULL};
+                                           "metric",     "scenario", NULL};
 enum { FIELD_METRIC = LIMIT_KINDS, FIELD_SCENARIO };
 static const char *const SUPPRESSION_FIELDS[] = {"pattern", "max_bytes", "reason", NULL};
 enum { FIELD_PATTERN, FIELD_MAX_BYTES, FIELD_REASON };
@@ -33,15 +33,18 @@ static int field_named(const Reader *reader, const char *cell) {
 }
 
 static bool is_header(const Reader *reader, const Row *row) {
-    int known = 0, filled = 0;
-    for (size_t i = 0; i < row->count; i++) {
+    int known = 0;
+    for (size_t i = 0; i < row->count; i++)
         known += field_named(reader, row->cells[i]) != ABSENT;
-        filled += *row->cells[i] != '\0';
-    }
-    return reader->width ? known == filled : known > 0;
+    return known >= (reader->width ? 2 : 1);
 }
 
-/* An unknown column is refused, since it may be a limit with a slip in its name. */
+/* People add columns of remarks. But one that looks like a limit with a slip in its name must not be passed over. */
+static bool looks_like_a_field(const Reader *reader, const char *cell) {
+    g_autofree char *near = text_near(cell, reader->fields);
+    return near || g_regex_match_simple("max|limit|growth|peak|skew", cell, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 static bool read_header(Reader *reader, const Row *row, GError **error) {
     reader->width = row->count;
     for (int field = 0; field < MAX_FIELDS; field++)
@@ -49,7 +52,7 @@ static bool read_header(Reader *reader, const Row *row, GError **error) {
     for (size_t i = 0; i < row->count; i++) {
         int field = field_named(reader, row->cells[i]);
         g_autofree char *known = g_strjoinv(", ", (char **)reader->fields);
-        if (field == ABSENT && *row->cells[i])
+        if (field == ABSENT && *row->cells[i] && looks_like_a_field(reader, row->cells[i]))
             return error_set(error, "'%.40s' is none of %s", row->cells[i], known) ||
                    row_blame(row, (int)i, NULL, error);
         if (field != ABSENT && reader->column[field] != ABSENT)
@@ -62,7 +65,7 @@ static bool read_header(Reader *reader, const Row *row, GError **error) {
 
 static bool read_row(void *context, const Row *row, GError **error) {
     Reader *reader = context;
-    if (row->cells[0][0] == '#')
+    if (row_is_comment(row))
         return true;
     if (is_header(reader, row))
         return read_header(reader, row, error);

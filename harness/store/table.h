@@ -18,6 +18,12 @@ static inline const char *row_cell(const Row *row, int column) {
     return column >= 0 && (size_t)column < row->count ? row->cells[column] : "";
 }
 
+/* A spreadsheet's #REF! or #DIV/0! is a bad cell, and no comment. */
+static inline bool row_is_comment(const Row *row) {
+    const char *first = row->cells[0];
+    return *first == '#' && !(g_ascii_isupper(first[1]) && g_str_has_suffix(first, "!"));
+}
+
 /* Returns false, with the error set, to stop. */
 typedef bool RowReader(void *context, const Row *row, GError **error);
 

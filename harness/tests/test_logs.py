@@ -117,6 +117,9 @@ class AsPeopleSaveThem(Case):
             "groups": lines("timestamp,rss [MiB]", lambda i: f'{when(i)},"{used(i):,}.5"'),
             "german groups": lines("timestamp;rss [MiB]", lambda i: f"{when(i)};{used(i):,}".replace(",", ".") + ",5"),
             "upper case": CLEAN.upper(),
+            "days": lines("time,rss [MiB]", lambda i: f"{47911.99 + 5 * i / 86400:.6f},{used(i)}.5"),
+            "units in cells": lines("time,rss", lambda i: f"{5 * i} s,{used(i)}.5 MiB"),
+            "twins": lines("time,rss MiB,rss MiB min,rss MiB max", lambda i: f"{5 * i},{used(i)}.5,1,9999"),
             "titles": "Memory of run 7,,\nExported,2031-03-05,\n,,\n" + CLEAN,
             "headers": "".join(header + row for row in rows),
             "blanks": header + "".join(row + "\n,,\n" for row in rows),
@@ -152,6 +155,7 @@ class AsPeopleSaveThem(Case):
             (lines("step,rss_mib", lambda i: f'{i},"1,{i:03}"'), "--decimal"),
             ("time,rss_mib\n01/02/2031 10:00,1\n05/07/2031 10:00,1\n", "day or the month first"),
             ("step,loss\n1,2\n", "--column"),
+            ("step,rss_mib\n1,1\n#REF!,2\n3,3\n", "line 3, column 1"),
             ("", "no measurements"),
             ("step,rss_mib\n", "no measurements"),
             (b"\x1f\x8b\x08", "compressed"),
@@ -169,6 +173,7 @@ class AsPeopleSaveThem(Case):
             clean.replace(",", ";").replace(".", ",").encode("utf-16"),
             "Limits for CI\n\n" + clean.upper().replace(",", "\t").replace("\n", "\r\n"),
             clean + "Metric,Max growth,Max peak\nrss*,N/A,\n",
+            "metric,max_growth,Remarks\nrss*,2.5MiB/s,agreed on Monday\n",
         ):
             run = self.check(log, "--limits", self.write("limits.csv", content), status=0)
             self.assertEqual(float(run.verdicts[0]["limit"]), 2.5 * MIB)

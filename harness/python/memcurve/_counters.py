@@ -46,7 +46,7 @@ class Counters:
             current = self.cuda.current_device()
             own = current if current in allocated else max(allocated, key=allocated.__getitem__)
             _agent.describe("device", _physical_index(own))
-        pinned = getattr(self.cuda, "host_memory_stats_as_nested_dict", dict)()
+        pinned: dict[str, Any] = getattr(self.cuda, "host_memory_stats_as_nested_dict", dict)()
         # What the cache holds. Versions that have no "reserved" call it "allocated".
         held = pinned.get("reserved_bytes") or pinned.get("allocated_bytes")
         if held:
