@@ -55,7 +55,7 @@ static bool few_steps_fit(const Series *series, double from, size_t count, doubl
             sharpest_for_steps = MIN(sharpest_for_steps, within.yy);
     }
     /* A blurred view can be fitted by anything, and does not count beside a sharp one. */
-    return isfinite(sharpest_for_steps) && sharpest_for_steps <= 4 * sharpest;
+    return isfinite(sharpest_for_steps) && sharpest_for_steps <= 3 * sharpest;
 }
 
 /* Narrow blocks place the jumps. Wide ones see through more noise but are easier to fit, the more so where an

@@ -5,7 +5,7 @@
 
 #include "judge/statistics.h"
 
-enum { MAX_ONE_OFF_STEPS = 3 };
+enum { MAX_ONE_OFF_STEPS = 3, LEVEL_BLOCKS = 10 };
 
 Series series_from_track(const Track *track, Axis axis) {
     Series series = {g_new(Reading, track->count + 1), 0};
@@ -161,9 +161,30 @@ static bool is_one_off(const Jump *jump, const Jump *jumps, int count, double gr
     return jump->size > 0 || -jump->size > 3 * gradual_rise;
 }
 
-static void remove_jump(Series *series, const Blocks *blocks, const Jump *jump, double usual_change) {
+/* From the blocks on either side, up to the next jump: an error in a jump's size stays behind as a small jump, and
+ * three of those can line up. Each side has its own line, so that what rises or bends there does not count. */
+static double measure_jump(const Blocks *blocks, const Jump *jump, const Jump *jumps, int count, double noise) {
+    size_t first = jump->before - MIN(jump->before, LEVEL_BLOCKS - 1),
+           end = MIN(jump->after + LEVEL_BLOCKS, blocks->count);
+    for (const Jump *other = jumps; other < jumps + count; other++) {
+        first = other->before < jump->before ? MAX(first, MIN(other->after, jump->before)) : first;
+        end = other->before > jump->before ? MIN(end, MAX(other->before, jump->after) + 1) : end;
+    }
+    double middle = (blocks->x[jump->before] + blocks->x[jump->after]) / 2, levels[2];
+    for (int side = 0; side < 2; side++) {
+        size_t from = side ? jump->after : first, length = side ? end - from : jump->before + 1 - from;
+        const double *x = blocks->x + from, *y = blocks->y[VIEW_MEDIAN] + from;
+        Line line = statistics_fit_line(x, y, length);
+        levels[side] =
+            fabs(line.slope) > 3 * line.slope_error ? line.intercept + line.slope * middle : statistics_mean(y, length);
+    }
+    /* The nearest blocks decide where the wider view disagrees by more than noise, as it does across teeth. */
+    return CLAMP(levels[1] - levels[0], jump->size - noise, jump->size + noise);
+}
+
+static void remove_jump(Series *series, const Blocks *blocks, const Jump *jump, double size) {
     double from = blocks->x[jump->before], to = blocks->x[jump->after];
-    double size = jump->size - usual_change * (double)(jump->after - jump->before);
+
     size_t kept = series_before(series, from);
     for (size_t i = kept; i < series->count; i++) {
         Reading reading = series->readings[i];
@@ -195,8 +216,10 @@ void series_remove_one_off_steps(Series *series) {
     while (count < MAX_ONE_OFF_STEPS && fabs(jumps[count].size) > 4 * rest[MAX_ONE_OFF_STEPS] &&
            rest[count] > 2 * rest[MAX_ONE_OFF_STEPS])
         gradual_rise -= jumps[count++].size;
-    double usual_change = statistics_median(changes, blocks.count - 1);
+    for (size_t i = 0; i + 1 < blocks.count; i++)
+        changes[i] = fabs(changes[i]);
+    double noise = 5 * statistics_median(changes, blocks.count - 1);
     for (int i = 0; i < count; i++)
         if (is_one_off(&jumps[i], jumps, count, gradual_rise))
-            remove_jump(series, &blocks, &jumps[i], usual_change);
+            remove_jump(series, &blocks, &jumps[i], measure_jump(&blocks, &jumps[i], jumps, count, noise));
 }

@@ -33,6 +33,7 @@ static int header_score(const Row *row, const LogOptions *options) {
 }
 
 static void find_header(Layout *layout, GPtrArray *rows, const LogOptions *options) {
+    size_t middle_width = ((const Row *)rows->pdata[rows->len / 2])->count;
     int best = 0, data_rows = 0;
     for (guint i = 0; i < rows->len && data_rows < 12; i++) {
         const Row *row = rows->pdata[i];
@@ -45,10 +46,10 @@ static void find_header(Layout *layout, GPtrArray *rows, const LogOptions *optio
         }
     }
     /* A lone title above rows of several cells is no header. */
-    const Row *middle = rows->pdata[rows->len / 2];
-    if (best <= 3 && middle->count > 1 && layout->first_data_row != rows->len / 2 + 1)
+
+    if (best <= 3 && middle_width > 1 && layout->first_data_row != rows->len / 2 + 1)
         layout->header = NULL;
-    layout->width = (int)(layout->header ? layout->header->count : middle->count);
+    layout->width = (int)(layout->header ? layout->header->count : middle_width);
 }
 
 /* A row of units under the header, as instruments and spreadsheets write it. */
