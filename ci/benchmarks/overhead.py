@@ -7,9 +7,11 @@ does while the job runs counts against it.
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
@@ -20,12 +22,13 @@ from pathlib import Path
 from measure import MIB, built, target
 
 OWN_PAIRS, OTHER_PAIRS = 16, 2
+DEADLINE_S = 60
 
 
 @dataclass
 class Result:
     slowdowns: list[float]
-    output_bytes: int
+    output_bytes: float  # infinite if the tool had to be ended
     added_bytes: float
 
 
@@ -33,7 +36,8 @@ def start(command: list[str], core: int, folder: str) -> subprocess.Popen[str]:
     return subprocess.Popen(
         ["taskset", "-c", str(core), *command],
         cwd=folder,
-        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        env={**os.environ, "OMP_NUM_THREADS": "1", "PYTHONUNBUFFERED": "1"},
+        start_new_session=True,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -42,9 +46,15 @@ def start(command: list[str], core: int, folder: str) -> subprocess.Popen[str]:
 
 
 def figures(process: subprocess.Popen[str]) -> dict[str, float]:
-    output = process.communicate()[0]
-    found = {name: float(value) for name, value in re.findall(r"^(loop_seconds|resident_kib) ([\d.]+)", output, re.M)}
-    if "loop_seconds" not in found:
+    """Return what the job printed. A tool that is still busy after the deadline is ended."""
+    try:
+        output = process.communicate(timeout=DEADLINE_S)[0]
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        output = process.communicate()[0] + "\nended 1"
+    pattern = r"^(loop_seconds|resident_kib|ended) ([\d.]+)"
+    found = {name: float(value) for name, value in re.findall(pattern, output, re.M)}
+    if "loop_seconds" not in found and "ended" not in found:
         sys.exit(f"{process.args!r} printed no time:\n{output[-2000:]}")
     return found
 
@@ -57,8 +67,10 @@ def measure_pairs(job: list[str], watched: list[str], pairs: int) -> Result:
             processes = start(job, cores[pair % 2], folder), start(watched, cores[1 - pair % 2], folder)
             bare, under = map(figures, processes)
             sizes.append(sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()))
-        slowdowns.append(under["loop_seconds"] / bare["loop_seconds"])
+        slowdowns.append(under.get("loop_seconds", math.inf) / bare["loop_seconds"])
         added.append(1024 * (under.get("resident_kib", 0) - bare.get("resident_kib", 0)))
+        if "ended" in under:
+            return Result(slowdowns, math.inf, math.inf)
     return Result(slowdowns, max(sizes), statistics.median(added))
 
 
@@ -89,7 +101,8 @@ def main() -> bool:
             result = results[name, tool] = measure_pairs(job, command, OWN_PAIRS if tool == "memcurve" else OTHER_PAIRS)
             ratios = result.slowdowns
             spread = f"{statistics.median(ratios):.2f} | {min(ratios):.2f} to {max(ratios):.2f}"
-            print(f"| {name} | {tool} | {spread} | {result.output_bytes / 1e6:.2f} MB |", flush=True)
+            size = f"{result.output_bytes / 1e6:.2f} MB" if math.isfinite(result.output_bytes) else "did not finish"
+            print(f"| {name} | {tool} | {spread} | {size} |", flush=True)
     own = results["PyTorch loop", "memcurve"]
     return all(
         [
