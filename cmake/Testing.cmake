@@ -15,5 +15,6 @@ list(APPEND MEMCURVE_TEST_ENVIRONMENT ${loopback})
 function(memcurve_test name label)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES
-    LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT "${MEMCURVE_TEST_ENVIRONMENT}")
+    LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600
+    ENVIRONMENT "${MEMCURVE_TEST_ENVIRONMENT};MEMCURVE_TEST_LABEL=${label}")
 endfunction()

@@ -8,13 +8,13 @@ file(GLOB core_sources CONFIGURE_DEPENDS base/*.c judge/*.c launch/*.c probe/*.c
 add_library(memcurve-core STATIC ${core_sources})
 target_include_directories(memcurve-core PUBLIC .)
 target_compile_definitions(memcurve-core PUBLIC MEMCURVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(memcurve-core PUBLIC PkgConfig::Libraries ${CSV_LIBRARY} ${IBERTY_LIBRARY} m)
+target_link_libraries(memcurve-core PUBLIC PkgConfig::Libraries ${CSV_LIBRARY} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS} m)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(memcurve ${cli_sources})
 target_link_libraries(memcurve PRIVATE memcurve-core)
 set_target_properties(memcurve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${MEMCURVE_BIN})
-add_dependencies(memcurve memcurve-agent memcurve-agent-new)
+add_dependencies(memcurve memcurve-agent memcurve-agent-new memcurve-cupti)
 add_custom_command(TARGET memcurve POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink memcurve ${MEMCURVE_BIN}/harness)
 
 file(GLOB_RECURSE data RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS python/*.py)

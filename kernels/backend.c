@@ -11,6 +11,8 @@
 
 #include "memcurve.h"
 
+enum { TAG_FAULT = 1 };
+
 bool fault_set(Fault *fault, FaultKind kind, const char *format, ...) {
     if (fault->kind != FAULT_NONE)
         return false;
@@ -97,8 +99,48 @@ bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fa
     return backend->table->open(backend);
 }
 
+/* Empty messages are sent at once, whether or not the other rank ever looks. */
+static void tell_peers(const Backend *backend) {
+    for (int rank = 0; rank < backend->ranks; rank++) {
+        MPI_Request request;
+        if (rank != backend->rank &&
+            MPI_Isend(NULL, 0, MPI_BYTE, rank, TAG_FAULT, backend->world, &request) == MPI_SUCCESS)
+            MPI_Request_free(&request);
+    }
+}
+
 void backend_close(Backend *backend) {
+    if (backend->fault.kind == FAULT_FAILED || backend->fault.kind == FAULT_OUT_OF_MEMORY)
+        tell_peers(backend);
     if (backend->table && backend->state)
         backend->table->close(backend);
     backend->state = NULL;
+}
+
+bool backend_agree(Backend *backend, bool ready) {
+    int first_failed = ready ? INT_MAX : backend->rank;
+    MPI_Allreduce(MPI_IN_PLACE, &first_failed, 1, MPI_INT, MPI_MIN, backend->world);
+    return first_failed == INT_MAX || fault_set(&backend->fault, FAULT_ELSEWHERE, "rank %d has failed", first_failed);
+}
+
+bool backend_peers_are_well(Backend *backend) {
+    int told = 0;
+    MPI_Status sender;
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG_FAULT, backend->world, &told, &sender);
+    return !told || fault_set(&backend->fault, FAULT_ELSEWHERE, "rank %d has failed", sender.MPI_SOURCE);
+}
+
+void backend_count_pinned(Backend *backend, const void *host, ptrdiff_t bytes) {
+    backend->pinned_bytes += (size_t)bytes;
+    if (bytes > 0)
+        memcurve_allocated("host.pinned", host, (size_t)bytes);
+    else
+        memcurve_released(host);
+    memcurve_counter("host.pinned", (int64_t)backend->pinned_bytes);
+}
+
+void backend_describe_nccl(int version) {
+    char text[32];
+    snprintf(text, sizeof text, "%d.%d.%d", version / 10000, version % 10000 / 100, version % 100);
+    memcurve_describe("nccl", text);
 }

@@ -15,7 +15,13 @@
 
 enum { BACKEND_MAX_DEVICES = 64 };
 
-typedef enum { FAULT_NONE, FAULT_FAILED, FAULT_OUT_OF_MEMORY, FAULT_UNAVAILABLE } FaultKind;
+typedef enum {
+    FAULT_NONE,
+    FAULT_FAILED,
+    FAULT_OUT_OF_MEMORY,
+    FAULT_UNAVAILABLE,
+    FAULT_ELSEWHERE, /* another rank's, which that rank reports */
+} FaultKind;
 
 typedef struct {
     FaultKind kind;
@@ -32,10 +38,12 @@ typedef struct {
 } MatmulShape;
 
 typedef struct Backend Backend;
+typedef struct Communicator Communicator;
 
 typedef struct {
     const char *name;
     bool emulated;
+    size_t communicator_bytes; /* on the device, for each; 0 where the library decides */
 
     /* Sets `device_count`, with no collective call. Fails with FAULT_UNAVAILABLE where the backend cannot run. */
     bool (*probe)(Backend *);
@@ -46,6 +54,9 @@ typedef struct {
     bool (*capacity)(Backend *, int device, size_t *bytes);
     bool (*allocate)(Backend *, int device, size_t bytes, void **memory);
     bool (*release)(Backend *, int device, void *memory, size_t bytes);
+    /* Page-locked host memory. */
+    bool (*pin)(Backend *, size_t bytes, void **host);
+    bool (*unpin)(Backend *, void *host, size_t bytes);
     /* These three reach memory on any device. Host memory may be reused as soon as they return. */
     bool (*upload)(Backend *, void *to, const void *host, size_t bytes);
     bool (*download)(Backend *, void *host, const void *from, size_t bytes);
@@ -66,7 +77,12 @@ typedef struct {
     bool (*adam)(Backend *, float *weights, float *mean, float *variance, const float *gradient, size_t count,
                  AdamStep);
 
-    bool (*all_reduce_sum)(Backend *, float *values, size_t count);
+    /* The rest are collective. A communicator spans all ranks; `close` frees those that are left. */
+    bool (*new_communicator)(Backend *, Communicator **);
+    bool (*free_communicator)(Backend *, Communicator *);
+    bool (*all_reduce_sum)(Backend *, Communicator *, float *values, size_t count);
+    /* `all` gets `count` values from each rank. */
+    bool (*all_gather)(Backend *, float *all, const float *own, size_t count);
     bool (*broadcast)(Backend *, float *values, size_t count, int root);
 } BackendTable;
 
@@ -74,6 +90,8 @@ struct Backend {
     const BackendTable *table;
     void *state; /* the implementation's */
     MPI_Comm world;
+    Communicator *all; /* made by `open` */
+    size_t pinned_bytes;
     int rank, ranks;
     int local_rank, local_ranks; /* on this host */
     int device, device_count;
@@ -83,6 +101,16 @@ struct Backend {
 /* Collective: loads "cpu", "cuda" or "auto", the same on every rank. `max_devices` of 0 means all there are.
  * Where "auto" cannot have CUDA, `fallback` gets the reason. Call backend_close() whatever the outcome. */
 bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fallback);
+/* After a fault of this rank's own it first tells the others, whose waits then end with FAULT_ELSEWHERE. */
 void backend_close(Backend *backend);
+
+/* For the implementations. */
+/* Collective: whether all ranks are ready. */
+bool backend_agree(Backend *backend, bool ready);
+/* To be polled in every wait for another rank. */
+bool backend_peers_are_well(Backend *backend);
+void backend_count_pinned(Backend *backend, const void *host, ptrdiff_t bytes);
+/* Records a version as ncclGetVersion() gives it. */
+void backend_describe_nccl(int version);
 
 #endif

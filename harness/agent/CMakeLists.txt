@@ -1,4 +1,4 @@
-add_library(agent-objects OBJECT agent.c heap.c mappings.c marks.c python.c stacks.c tracker.c)
+add_library(agent-objects OBJECT agent.c heap.c mappings.c marks.c python.c stacks.c torch.c tracker.c)
 add_library(memcurve-agent MODULE)
 add_library(memcurve-agent-new MODULE operators.c)
 foreach(target agent-objects memcurve-agent memcurve-agent-new)
@@ -13,3 +13,9 @@ foreach(target memcurve-agent memcurve-agent-new)
   target_link_options(${target} PRIVATE
     -static-libgcc -fno-sanitize=all LINKER:-z,now LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 endforeach()
+
+add_library(memcurve-cupti MODULE cupti/injection.c cupti/ledger.c)
+target_include_directories(memcurve-cupti PRIVATE .)
+target_compile_options(memcurve-cupti PRIVATE -fvisibility=hidden -fno-sanitize=all)
+target_link_libraries(memcurve-cupti PRIVATE memcurve-marks Threads::Threads)
+target_link_options(memcurve-cupti PRIVATE -fno-sanitize=all LINKER:-z,nodelete LINKER:--no-undefined)

@@ -136,6 +136,9 @@ int64_t heap_live_bytes(void);
 /* Whether this code address is the allocator's, whose mappings the heap already covers. */
 bool heap_is_allocator(uintptr_t address);
 
+/* marks.c */
+EXPORT void memcurve_agent_request(int request, const char *name, const void *pointer, int64_t value);
+
 /* mappings.c */
 void mappings_start(void);
 

@@ -12,6 +12,10 @@
 #define CHANNEL_VARIABLE "MEMCURVE_CHANNEL"
 /* A counter: shared memory that stands in for a device, and is no part of the host's metrics. */
 #define CHANNEL_EMULATED_COUNTER "emulated.resident"
+/* A counter: all pinned memory, as CUPTI sees it. It takes the place of the job's own "host.pinned". */
+#define CHANNEL_PINNED_COUNTER "driver.pinned"
+/* A counter's value once it can no longer be known. */
+#define CHANNEL_ABSENT INT64_MIN
 
 enum {
     CHANNEL_SLOTS = 1024,
@@ -83,6 +87,7 @@ typedef struct {
 typedef struct {
     uint32_t claim; /* not 0 once the slot is ready */
     uint32_t aside, lost;
+    uint32_t skips_phases; /* the job changes phase more often than is recorded */
     uint32_t lane_count, counter_count, phase_count, fact_count, fact_changes, site_count;
     int32_t phase; /* 0 is the nameless one */
     int64_t step, epoch;

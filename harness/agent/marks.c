@@ -120,6 +120,7 @@ static void begin_phase(Slot *slot, const char *name) {
         record(slot);
     } else {
         agent->skipped_phase = true;
+        STORE(state->skips_phases, 1);
     }
     STORE(state->phase, phase);
 }

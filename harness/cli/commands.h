@@ -12,6 +12,7 @@ ExitStatus command_check(const Options *options, GError **error);
 ExitStatus command_compare(const Options *options, GError **error);
 ExitStatus command_report(const Options *options, GError **error);
 ExitStatus command_list(GError **error);
+ExitStatus command_doctor(GError **error);
 
 /* live.c: what the first three share. `details` are added to run.json; `policy` may already hold a scenario's limits.
  */

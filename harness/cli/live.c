@@ -20,6 +20,7 @@ static ExitStatus report(const Options *options, const char *folder, GError **er
 ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *run, Policy *policy, GError **error) {
     WatchPlan *plan = &run->plan;
     plan->use_agent = plan->command && !options->no_agent;
+    plan->use_cupti = plan->use_agent && !options->no_cupti;
     plan->fail_fast = options->fail_fast;
     plan->timeout_s = options->timeout_s;
     g_autofree char *shipped = installation_path("suppressions.csv");

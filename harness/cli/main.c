@@ -24,6 +24,8 @@ static ExitStatus dispatch(const Options *options, const Identity *identity, GEr
         return command_compare(options, error);
     case COMMAND_REPORT:
         return command_report(options, error);
+    case COMMAND_DOCTOR:
+        return command_doctor(error);
     default:
         return command_list(error);
     }

@@ -31,6 +31,7 @@ static const struct {
     {COMMAND_REPORT, "report", "memcurve report DIR", "write a run folder's reports again", "memcurve report runs/main",
      1, 1},
     {COMMAND_LIST, "list", "memcurve list", "list the scenarios", "memcurve list", 0, 0},
+    {COMMAND_DOCTOR, "doctor", "memcurve doctor", "say what can be measured on this machine", "memcurve doctor", 0, 0},
 };
 
 typedef struct Option {
@@ -143,6 +144,7 @@ static const Option OPTIONS[] = {
     {"force", NULL, LIVE | COMMAND_CHECK, take_switch, AT(force), "replace the results that are in it"},
     {"format", "text|csv|json", JUDGES | COMMAND_COMPARE, take_format, 0, "csv and json go to standard output"},
     {"no-agent", NULL, LIVE, take_switch, AT(no_agent), "the outside view only"},
+    {"no-cupti", NULL, STARTS, take_switch, AT(no_cupti), "leave CUPTI to a profiler that the job starts"},
     {"fail-fast", NULL, LIVE, take_switch, AT(fail_fast), "stop once failure is certain"},
     {"timeout", "TIME", LIVE, take_timeout, 0, "stop after this long, as in 90s or 5min"},
     {"help", NULL, ANY, take_switch, AT(help), "this text"},

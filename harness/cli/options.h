@@ -12,6 +12,7 @@ typedef enum {
     COMMAND_COMPARE = 1 << 4,
     COMMAND_REPORT = 1 << 5,
     COMMAND_LIST = 1 << 6,
+    COMMAND_DOCTOR = 1 << 7,
 } Command;
 
 /* Strings point into argv. */
@@ -23,7 +24,7 @@ typedef struct {
     char **job;          /* all after "--" */
 
     const char *out;
-    bool force, no_agent, fail_fast, no_default_suppressions;
+    bool force, no_agent, no_cupti, fail_fast, no_default_suppressions;
     double timeout_s;
     Format format;
     Policy rules; /* from options alone; the files' come before them */

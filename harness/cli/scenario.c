@@ -5,7 +5,7 @@
 #include "store/rules.h"
 
 static bool check_name(const Options *options, GError **error) {
-    static const char *const COMMANDS[] = {"watch", "check", "compare", "report", "list", NULL};
+    static const char *const COMMANDS[] = {"watch", "check", "compare", "report", "list", "doctor", "suite", NULL};
     const char *name = options->name, *extra = options->operands->pdata[0];
     g_auto(GStrv) scenarios = installation_scenarios(NULL, error);
     if (!scenarios)

@@ -47,6 +47,7 @@ typedef struct {
     const char *name; /* interned, as are all names in the judge */
     Metric metric;
     double capacity; /* NaN if unknown */
+    bool is_total;   /* of a whole device, and not this rank's share */
     double peak;
     const char *peak_phase;
     PhaseSummary phases[CURVE_MAX_PHASES];

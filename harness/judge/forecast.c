@@ -39,6 +39,8 @@ static void add(Demand *total, Demand *part) {
 
 /* An allocator fails when live bytes and the waste between them fill the device, not when its cache does. */
 static bool counts_for(const Finding *finding, const Finding *other) {
+    if ((finding->is_total || other->is_total) && finding->rank != other->rank)
+        return false; /* a total holds the other ranks already */
     return share_resource(finding, other) &&
            (finding->metric.role != ROLE_ALLOCATED || other->metric.role == ROLE_ALLOCATED || other->growing);
 }

@@ -117,9 +117,12 @@ static void check_limits_apply(Judgement *judgement, const Policy *policy) {
     }
 }
 
-static int faster_site(gconstpointer a, gconstpointer b) {
-    double first = (*(SiteFinding *const *)a)->rate, second = (*(SiteFinding *const *)b)->rate;
-    return (first < second) - (first > second);
+/* The line that needed a new segment or page is only a bystander to the one that keeps the blocks in it. */
+static int likelier_site(gconstpointer a, gconstpointer b) {
+    const SiteFinding *first = *(SiteFinding *const *)a, *second = *(SiteFinding *const *)b;
+    int order = (second->finding->growing && !second->finding->is_effect) -
+                (first->finding->growing && !first->finding->is_effect);
+    return order ? order : (first->rate < second->rate) - (first->rate > second->rate);
 }
 
 void judge_conclude(Judgement *judgement, const Policy *policy) {
@@ -134,7 +137,7 @@ void judge_conclude(Judgement *judgement, const Policy *policy) {
     }
     skew_check(judgement->findings, policy);
     forecast_all(judgement->findings, policy);
-    g_ptr_array_sort(judgement->sites, faster_site);
+    g_ptr_array_sort(judgement->sites, likelier_site);
     judgement->verdict = count ? VERDICT_PASS : VERDICT_INCONCLUSIVE;
     for (size_t i = 0; i < count; i++)
         judgement->verdict = MAX(judgement->verdict, findings[i]->verdict);

@@ -75,6 +75,7 @@ typedef struct {
     int rank, own_device;
     const char *source, *host, *name;
     Metric metric;
+    bool is_total; /* see Curve */
 
     /* Measured. Positions and rates in `trend` are on `axis`. */
     Axis axis;
@@ -118,7 +119,7 @@ typedef struct {
 
 typedef struct {
     GPtrArray *findings; /* Finding, by source and rank, then causes before effects */
-    GPtrArray *sites;    /* SiteFinding, fastest first */
+    GPtrArray *sites;    /* SiteFinding, causes before effects, then fastest first */
     GPtrArray *notices;  /* sentences */
     Verdict verdict;
 } Judgement;

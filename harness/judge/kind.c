@@ -8,7 +8,7 @@ static const Kind KINDS[ROLE_COUNT] = {
     [ROLE_PINNED] = KIND_PINNED,     [ROLE_MAPPED] = KIND_MAPPINGS,     [ROLE_WORKERS] = KIND_COPY_ON_WRITE,
     [ROLE_SHARED] = KIND_SHARED,     [ROLE_PROCESSES] = KIND_PROCESSES, [ROLE_DESCRIPTORS] = KIND_DESCRIPTORS,
     [ROLE_THREADS] = KIND_THREADS,   [ROLE_RESERVED] = KIND_DEVICE,     [ROLE_USED] = KIND_DEVICE,
-    [ROLE_RESIDENT] = KIND_RESIDENT,
+    [ROLE_RESIDENT] = KIND_RESIDENT, [ROLE_LIVE] = KIND_DEVICE,
 };
 
 /* The roles whose growth would explain another's. */
@@ -17,10 +17,16 @@ static const unsigned CAUSES[ROLE_COUNT] = {
     [ROLE_MAIN_HEAP] = BIT(ROLE_HEAP),
     [ROLE_WORKERS] = BIT(ROLE_HEAP) | BIT(ROLE_MAPPED) | BIT(ROLE_PROCESSES),
     [ROLE_RESERVED] = BIT(ROLE_ALLOCATED),
-    [ROLE_USED] = BIT(ROLE_ALLOCATED) | BIT(ROLE_RESERVED),
+    [ROLE_SHARED] = BIT(ROLE_PINNED), /* the driver maps it so */
+    [ROLE_LIVE] = BIT(ROLE_ALLOCATED) | BIT(ROLE_RESERVED),
+    [ROLE_USED] = BIT(ROLE_ALLOCATED) | BIT(ROLE_RESERVED) | BIT(ROLE_LIVE),
     [ROLE_RESIDENT] = BIT(ROLE_HEAP) | BIT(ROLE_MAIN_HEAP) | BIT(ROLE_MAPPED) | BIT(ROLE_WORKERS) | BIT(ROLE_PINNED) |
                       BIT(ROLE_PROCESSES) | BIT(ROLE_THREADS),
 };
+
+static bool is_the_drivers(Role role) {
+    return role == ROLE_LIVE || role == ROLE_USED;
+}
 
 static Finding *sibling(RankFindings rank, const Finding *finding, Role role) {
     for (size_t i = 0; i < rank.count; i++)
@@ -92,12 +98,16 @@ static bool grows_in_other_processes(RankFindings rank, const Finding *tree) {
 static void explain_growth(RankFindings rank, Finding *finding, const Limit *limit) {
     Role role = finding->metric.role;
     const Finding *cause = find_cause(rank, finding), *live = find_live_bytes(rank, finding);
-    const Finding *reserved = role == ROLE_USED ? sibling(rank, finding, ROLE_RESERVED) : NULL;
+    const Finding *reserved = is_the_drivers(role) ? sibling(rank, finding, ROLE_RESERVED) : NULL;
     finding->kind = KINDS[role];
     if (covers(reserved, finding) &&
         finding->trend.rate.value - finding->trend.rate.margin >
             (reserved->growing ? 1.5 * (reserved->trend.rate.value + reserved->trend.rate.margin) : 0)) {
         finding->kind = KIND_OUTSIDE_FRAMEWORK;
+        /* The driver's count is polled, so the one that is taken at the marks knows the phase better. */
+        const Finding *counted = role == ROLE_USED ? sibling(rank, finding, ROLE_LIVE) : NULL;
+        finding->is_effect = counted && counted->growing && counted->verdict >= finding->verdict;
+        finding->growth_phase = finding->is_effect ? counted->growth_phase : finding->growth_phase;
     } else if (cause && (cause->exceeded[LIMIT_GROWTH] || reserved || role == ROLE_MAIN_HEAP)) {
         finding->kind = cause->kind;
         finding->growth_phase = cause->growth_phase;
@@ -120,7 +130,7 @@ static void settle_doubt(RankFindings rank, Finding *finding, const Limit *limit
     if (finding->verdict == VERDICT_FAIL || (limit && limit->metric && finding->metric.role != ROLE_MAIN_HEAP))
         return;
     bool inside_live =
-        CAUSES[finding->metric.role] & (BIT(ROLE_HEAP) | BIT(ROLE_ALLOCATED)) && finding->metric.role != ROLE_USED;
+        CAUSES[finding->metric.role] & (BIT(ROLE_HEAP) | BIT(ROLE_ALLOCATED)) && !is_the_drivers(finding->metric.role);
     if (finding->doubt == DOUBT_TOO_SHORT && others_judged)
         finding->verdict = VERDICT_WARN;
     else if (live && live != finding && live->verdict != VERDICT_INCONCLUSIVE && traits->is_bytes &&

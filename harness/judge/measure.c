@@ -107,8 +107,10 @@ static void measure_attempt(const RankCurves *rank, const Curve *curve, const At
     finding->axis = !by_marks ? AXIS_TIME : isnan(marked->points[0].at[AXIS_STEP]) ? AXIS_EPOCH : AXIS_STEP;
 
     g_auto(Series) series = series_from_track(track, finding->axis);
-    /* Our own steps mean that the job is at work. Another tool's may only count its polls. */
-    if ((!by_marks || rank->source) && metric_traits(curve->metric.role)->is_bytes)
+    /* Our own steps mean that the job is at work, though its workers leave before the last ones. Another tool's steps
+     * may only count its polls. */
+    if ((!by_marks || rank->source || curve->metric.role == ROLE_WORKERS) &&
+        metric_traits(curve->metric.role)->is_bytes)
         series_trim(&series);
     if (series.count && policy->warm_up_kind != WARM_UP_FOUND)
         series_drop_before(&series, warm_up_end(policy, track, finding->axis, &series));
@@ -151,6 +153,7 @@ static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const 
                      .host = rank->host,
                      .name = curve->name,
                      .metric = curve->metric,
+                     .is_total = curve->is_total,
                      .pace = {NAN, NAN, NAN},
                      .peak = curve->peak,
                      .crest = NAN,

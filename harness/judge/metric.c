@@ -9,8 +9,7 @@
 #define EXACT(bytes)                                                                                                   \
     .is_bytes = true, .is_exact = true, .is_gated = true, .floor = 128 * KIB, .wander = 2 * MIB, .quantum = (bytes)
 #define PAGED(least, drift) .is_bytes = true, .floor = (least)*MIB, .wander = (drift)*MIB, .quantum = 4 * KIB
-#define SEGMENTED                                                                                                      \
-    .is_bytes = true, .on_device = true, .is_gated = true, .floor = 6 * MIB, .wander = 256 * MIB, .quantum = 2 * MIB
+#define SEGMENTED .is_bytes = true, .on_device = true, .floor = 6 * MIB, .wander = 256 * MIB, .quantum = 2 * MIB
 #define COUNTED .floor = 3.5, .wander = 16, .quantum = 1
 
 /* docs/verdicts.md gives the reason for each figure. */
@@ -25,8 +24,10 @@ static const RoleTraits TRAITS[ROLE_COUNT] = {
     [ROLE_PROCESSES] = {"processes", "the number of processes", .is_gated = true, COUNTED},
     [ROLE_DESCRIPTORS] = {"fds", "the number of descriptors", .is_gated = true, COUNTED},
     [ROLE_THREADS] = {"threads", "the number of threads", .is_gated = true, COUNTED},
-    [ROLE_RESERVED] = {"reserved", "reserved memory", SEGMENTED},
-    [ROLE_USED] = {"used", "used memory", SEGMENTED},
+    [ROLE_RESERVED] = {"reserved", "reserved memory", .is_gated = true, SEGMENTED},
+    [ROLE_LIVE] = {"live", "memory from the driver", .is_gated = true, SEGMENTED},
+    [ROLE_USED] = {"used", "used memory", .is_gated = true, SEGMENTED},
+    [ROLE_UNATTRIBUTED] = {"unattributed", "unattributed memory", SEGMENTED},
     [ROLE_RESIDENT] = {"host.anon", "resident memory", .is_gated = true, PAGED(3, 32)},
     [ROLE_FILE] = {"host.file", "file-backed memory", PAGED(3, 32)},
     [ROLE_COUNTER] = {"", "", .is_exact = true, COUNTED},

@@ -16,7 +16,9 @@ typedef enum {
     ROLE_DESCRIPTORS,
     ROLE_THREADS,
     ROLE_RESERVED,
+    ROLE_LIVE,
     ROLE_USED,
+    ROLE_UNATTRIBUTED,
     ROLE_RESIDENT,
     ROLE_FILE,
     ROLE_COUNTER, /* the job's own */

@@ -35,7 +35,8 @@ void skew_check(GPtrArray *findings, const Policy *policy) {
     g_autofree double *loads = g_new(double, findings->len + 1);
     for (guint i = 0; i < findings->len; i++) {
         Finding *finding = findings->pdata[i];
-        const Limit *limit = policy_limit(policy, LIMIT_SKEW, finding->name, finding->metric);
+        const Limit *limit =
+            finding->is_total ? NULL : policy_limit(policy, LIMIT_SKEW, finding->name, finding->metric);
         finding->limits[LIMIT_SKEW] = limit ? limit->value : NAN;
         int owners = 0;
         loads[i] = limit && has_own_device(finding) ? device_load(findings, finding, &owners) : NAN;

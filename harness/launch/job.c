@@ -39,7 +39,7 @@ static char *searchable_path(const char *name, GError **error) {
     return g_strdup_printf("/proc/%d/fd/%d/lib/memcurve/%s", getpid(), open(prefix, O_PATH | O_CLOEXEC), name);
 }
 
-static GStrv job_environment(const Link *link, GError **error) {
+static GStrv job_environment(const Link *link, bool use_cupti, GError **error) {
     if (!link)
         return g_get_environ();
     const char *preloaded = g_getenv("LD_PRELOAD");
@@ -50,13 +50,16 @@ static GStrv job_environment(const Link *link, GError **error) {
         return NULL;
     GStrv environment = g_environ_setenv(g_get_environ(), CHANNEL_VARIABLE, address, TRUE);
     environment = put_first(environment, "LD_PRELOAD", agent);
+    g_autofree char *injection = use_cupti ? installation_path("libmemcurve-cupti.so") : NULL;
+    if (injection)
+        environment = g_environ_setenv(environment, JOB_INJECTION_VARIABLE, injection, FALSE);
     /* Or AddressSanitizer refuses to start behind another library. */
     environment = put_first(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     return put_first(environment, "PYTHONPATH", adapter);
 }
 
-pid_t job_start(char *const *command, const Link *link, const sigset_t *mask, GError **error) {
-    g_auto(GStrv) environment = job_environment(link, error);
+pid_t job_start(char *const *command, const Link *link, bool use_cupti, const sigset_t *mask, GError **error) {
+    g_auto(GStrv) environment = job_environment(link, use_cupti, error);
     int report[2], failure = 0;
     if (!environment ||
         (pipe2(report, O_CLOEXEC) != 0 && !error_set(error, "cannot start %s: %s", command[0], g_strerror(errno))))

@@ -17,6 +17,7 @@ static const double GRACE_S = 5;
 /* --fail-fast looks at ever longer intervals, and believes in growth once it has outlasted three of them. */
 static const double FIRST_LOOK_S = 1, LOOK_SPACING = 1.3, EARLIEST_GROWTH_S = 5;
 enum { LOOKS_FOR_CERTAINTY = 3 };
+enum { EXIT_PEER_FAILED = 75 }; /* from a scenario */
 
 typedef struct {
     const WatchPlan *plan;
@@ -131,6 +132,9 @@ static json_t *describe_ending(const Watch *watch, bool out_of_memory, Ending *e
     } else if (code == EXIT_UNAVAILABLE && watch->plan->is_scenario) {
         how = "unavailable";
         summary = g_strdup("the scenario cannot run here");
+    } else if (code == EXIT_PEER_FAILED && watch->plan->is_scenario) {
+        how = "interrupted";
+        summary = g_strdup_printf("%s ended because another rank had failed", who);
     } else if (out_of_memory) {
         how = "out-of-memory";
         summary = g_strdup_printf("%s died, and the kernel killed for lack of memory meanwhile", who);
@@ -162,13 +166,16 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, const char *fo
     int64_t oom_kills = machine_oom_kills(getpid());
     gint64 start_ns = g_get_monotonic_time() * 1000;
     Watch watch = {.plan = plan,
-                   .pid = plan->command ? job_start(plan->command, link, &original, error) : plan->pid,
+                   .pid = plan->command ? job_start(plan->command, link, plan->use_cupti, &original, error) : plan->pid,
                    .next_look_s = FIRST_LOOK_S};
     if (watch.pid > 0) {
         g_autoptr(Recorder) recorder = watch.recorder =
             recorder_new(folder, identity, watch.pid, plan->command != NULL, link, start_ns);
         if (no_link)
             text_note(recorder->notices, "%s, so the job is seen from outside only", no_link->message);
+        if (plan->use_cupti && g_getenv(JOB_INJECTION_VARIABLE))
+            text_note(recorder->notices,
+                      "another tool has set " JOB_INJECTION_VARIABLE ", so memcurve left CUPTI to it");
         follow(&watch, handled);
         recorder_finish(recorder, describe_ending(&watch, machine_oom_kills(getpid()) > oom_kills, ending));
     }

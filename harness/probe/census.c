@@ -1,6 +1,7 @@
 #include "probe/census.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/text.h"
 
@@ -49,25 +50,35 @@ static int64_t foreign_shared_bytes(Process *process) {
     return process->agent_bytes + since_count + MAX(before, process->emulated_bytes);
 }
 
+/* Not the clock's: on a busy machine that would make readings seem dear, and a short run would get too few. */
+static double processor_s(void) {
+    struct timespec spent;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    return (double)spent.tv_sec + (double)spent.tv_nsec / 1e9;
+}
+
 /* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core. */
 static bool proportional_is_due(const Census *census, double now_s, double working_s) {
     double cost = census->proportional_cost_s;
-    return now_s - census->proportional_s >= CLAMP(working_s / 24, 8 * cost, 200 * cost);
+    return now_s - census->proportional_s >= CLAMP(working_s / 32, 3 * cost, 200 * cost);
 }
 
+/* Less the main process's own anonymous memory, which moves too fast to be taken off a moment later. */
 static Resident sum_proportional(GPtrArray *members, const Process *main, GPtrArray *notices) {
     Resident sum = {0};
     for (guint i = 0; i < members->len; i++) {
         const Process *process = members->pdata[i];
         if (!is_counted(process, main))
             continue;
-        Resident share = proc_proportional(process->pid);
+        int64_t undivided = 0;
+        Resident share = proc_proportional(process->pid, &undivided);
         if (share.anon < 0 && proc_resident(process->pid).anon >= 0) {
             text_note(notices, "smaps_rollup cannot be read for %s, so its shared pages count in full",
                       process->stat.name);
             share = process->resident;
+            undivided = share.anon;
         }
-        sum.anon += MAX(share.anon, 0);
+        sum.anon += MAX(share.anon, 0) - (process == main ? MAX(undivided, 0) : 0);
         sum.file += MAX(share.file, 0);
         sum.shared += MAX(share.shared, 0);
     }
@@ -119,12 +130,12 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         census->file = 0;
         census->shared = MAX(main->resident.shared + others.shared - foreign, 0);
     } else if (!census->has_workers || proportional_is_due(census, now_s, working_s)) {
-        gint64 began = g_get_monotonic_time();
+        double began_s = processor_s();
         Resident sum = sum_proportional(members, main, notices), own = proc_resident(main->pid);
-        census->proportional_cost_s = (double)(g_get_monotonic_time() - began) / G_USEC_PER_SEC;
+        census->proportional_cost_s = processor_s() - began_s;
         census->proportional_s = now_s;
         census->has_workers = true;
-        census->anon = own.anon < 0 ? census->anon : MAX(sum.anon - own.anon, 0);
+        census->anon = own.anon < 0 ? census->anon : MAX(sum.anon, 0);
         census->file = own.anon < 0 ? census->file : MAX(sum.file - own.file, 0);
         census->shared = MAX(sum.shared - foreign, 0);
     }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -125,14 +126,15 @@ bool peer_is_mapped(Peer *peer) {
 }
 
 bool peer_next_mark(Peer *peer, Mark *mark) {
-    guint64 count = peer->state.mark_count;
+    guint64 count = peer->state.mark_count, expected = peer->marks_read;
     if (peer->marks_read > count || count - peer->marks_read > CHANNEL_MARKS)
         peer->marks_read = count - MIN(count, CHANNEL_MARKS);
     while (peer->marks_read < count) {
         guint64 number = peer->marks_read++;
         copy_out(peer, offsetof(Slot, marks) + number % CHANNEL_MARKS * sizeof *mark, mark, sizeof *mark);
         mark->counter_count = CLAMP(mark->counter_count, 0, (int)peer->state.counter_count);
-        if (marks_written(peer) - number < CHANNEL_MARKS) /* or the ring has come round meanwhile */
+        mark->phase = number == expected ? mark->phase : 0; /* after a gap no one phase led up to it */
+        if (marks_written(peer) - number < CHANNEL_MARKS)   /* or the ring has come round meanwhile */
             return true;
     }
     return false;
@@ -191,8 +193,32 @@ const char *peer_phase_name(const Peer *peer, int phase) {
     return phase > 0 && phase < CHANNEL_PHASES ? safe_label(peer->state.phase_names[phase]) : NULL;
 }
 
+int peer_host_device(const Peer *peer, long ordinal) {
+    return ordinal >= 0 && ordinal < PEER_DEVICES && peer->devices[ordinal].is_known ? peer->devices[ordinal].number
+                                                                                     : (int)ordinal;
+}
+
+const char *peer_host_name(const Peer *peer, const char *name) {
+    char *rest = NULL;
+    long ordinal = g_str_has_prefix(name, "device") && g_ascii_isdigit(name[6]) ? strtol(name + 6, &rest, 10) : -1;
+    g_autofree char *renamed = rest && *rest == '.' && ordinal < PEER_DEVICES
+                                   ? g_strdup_printf("device%d%s", peer_host_device(peer, ordinal), rest)
+                                   : NULL;
+    return g_intern_string(renamed ? renamed : name);
+}
+
+static bool driver_counts_pinned(const Peer *peer) {
+    for (guint32 i = 0; i < peer->state.counter_count; i++)
+        if (strncmp(peer->state.counter_names[i], CHANNEL_PINNED_COUNTER, CHANNEL_NAME_BYTES) == 0)
+            return peer->state.counts.counters[i] != CHANNEL_ABSENT;
+    return false;
+}
+
 const char *peer_counter_name(const Peer *peer, size_t counter) {
-    return counter < peer->state.counter_count ? safe_label(peer->state.counter_names[counter]) : NULL;
+    const char *name = counter < peer->state.counter_count ? safe_label(peer->state.counter_names[counter]) : NULL;
+    if (!name || (strcmp(name, "host.pinned") == 0 && driver_counts_pinned(peer)))
+        return NULL;
+    return peer_host_name(peer, strcmp(name, CHANNEL_PINNED_COUNTER) == 0 ? "host.pinned" : name);
 }
 
 static bool locate(const Peer *peer, guint64 address, Frame *frame) {

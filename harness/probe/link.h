@@ -13,6 +13,13 @@ typedef struct {
     bool known[CHANNEL_SLOTS];
 } Link;
 
+enum { PEER_DEVICES = 64 };
+
+typedef struct {
+    bool is_known;
+    int number; /* on this host */
+} PeerDevice;
+
 /* One process's agent. */
 typedef struct {
     Link *link;
@@ -21,7 +28,8 @@ typedef struct {
     SlotState state; /* as of the last peer_refresh() */
     guint64 marks_read;
     guint32 fact_changes_read;
-    GArray *mappings; /* ProcMapping */
+    GArray *mappings;                 /* ProcMapping */
+    PeerDevice devices[PEER_DEVICES]; /* by CUDA ordinal */
 } Peer;
 
 Link *link_open(GError **error);
@@ -51,5 +59,8 @@ const char *peer_stack(Peer *peer, size_t site, GArray *frames);
 /* Interned and safe to print; NULL for none. */
 const char *peer_phase_name(const Peer *peer, int phase);
 const char *peer_counter_name(const Peer *peer, size_t counter);
+/* A name that begins with "deviceN." gets the host's number for the process's N. Interned. */
+const char *peer_host_name(const Peer *peer, const char *name);
+int peer_host_device(const Peer *peer, long ordinal);
 
 #endif

@@ -53,9 +53,10 @@ Resident proc_resident(pid_t pid) {
     return resident_parse(text);
 }
 
-Resident proc_proportional(pid_t pid) {
+Resident proc_proportional(pid_t pid, int64_t *undivided_anon) {
     char text[2048];
     proc_read_file(path_of(pid, "smaps_rollup").text, text, sizeof text);
+    *undivided_anon = resident_field(text, "\nAnonymous:", 1024);
     return (Resident){resident_field(text, "\nPss_Anon:", 1024), resident_field(text, "\nPss_File:", 1024),
                       resident_field(text, "\nPss_Shmem:", 1024), -1};
 }

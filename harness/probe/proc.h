@@ -26,8 +26,9 @@ bool proc_read_file(const char *path, char *text, size_t room);
 bool proc_stat(pid_t pid, ProcStat *stat);
 /* Cheap at any size, but counts a shared page in full. */
 Resident proc_resident(pid_t pid);
-/* Divides each page among the processes that share it, at 6 ms for each resident GiB. */
-Resident proc_proportional(pid_t pid);
+/* Divides each page among the processes that share it, at 6 ms for each resident GiB. `undivided_anon` is from the
+ * same pass over the pages. */
+Resident proc_proportional(pid_t pid, int64_t *undivided_anon);
 int64_t proc_descriptors(pid_t pid);
 /* As the process was started with it. */
 GStrv proc_environment(pid_t pid);

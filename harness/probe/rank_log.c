@@ -6,7 +6,7 @@
 
 static const char HEADER[] = "rank,time_s,step,epoch,phase,metric,value";
 
-enum { MAX_READINGS = 12 + CHANNEL_COUNTERS };
+enum { MAX_READINGS = 12 + CHANNEL_COUNTERS + 2 * GPU_MAX };
 
 /* All metrics at one moment. */
 typedef struct {
@@ -69,8 +69,14 @@ static void add(Readings *readings, Role role, bool known, double value, double 
         readings->items[readings->count++] = (__typeof__(*readings->items)){metric_traits(role)->name, value, high};
 }
 
-static void gather(const Census *census, const Process *main, Resident own, const Counts *counts, int counters,
+static void add_device(Readings *readings, int gpu, Role role, int64_t bytes) {
+    g_autofree char *name = g_strdup_printf("device%d.%s", gpu, metric_traits(role)->name);
+    readings->items[readings->count++] = (__typeof__(*readings->items)){g_intern_string(name), (double)bytes, NAN};
+}
+
+static void gather(const RankLog *log, const Process *main, Resident own, const Counts *counts, int counters,
                    Readings *readings) {
+    const Census *census = &log->census;
     double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)census->heap;
     /* A flat heap would excuse the growth of a process that the agent is not in. */
     bool heap_is_whole = process_counts_heap(main) && !census->has_unseen_heap;
@@ -86,11 +92,18 @@ static void gather(const Census *census, const Process *main, Resident own, cons
     add(readings, ROLE_DESCRIPTORS, census->descriptors >= 0 && census->processes, (double)census->descriptors, NAN);
     add(readings, ROLE_THREADS, own.threads >= 0, (double)own.threads + (double)census->threads, NAN);
     add(readings, ROLE_PROCESSES, census->processes > 0, (double)census->processes, NAN);
+    for (int gpu = 0; gpu < GPU_MAX; gpu++) {
+        const DeviceUse *use = &log->devices[gpu];
+        if (use->used > 0)
+            add_device(readings, gpu, ROLE_USED, use->used);
+        if (use->used > 0 && use->unattributed >= 0)
+            add_device(readings, gpu, ROLE_UNATTRIBUTED, use->unattributed);
+    }
     for (int i = 0; i < counters; i++) {
         const char *name = peer_counter_name(main->peer, (size_t)i);
         Metric metric = metric_from_name(name ? name : "");
         bool is_ours = metric.role != ROLE_COUNTER && metric.role != ROLE_PINNED && metric.device < 0;
-        if (name && !is_ours && strcmp(name, CHANNEL_EMULATED_COUNTER) != 0)
+        if (name && !is_ours && counts->counters[i] != CHANNEL_ABSENT && strcmp(name, CHANNEL_EMULATED_COUNTER) != 0)
             readings->items[readings->count++] =
                 (__typeof__(*readings->items)){name, (double)counts->counters[i], (double)counts->counter_highs[i]};
     }
@@ -167,7 +180,7 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
     for (Mark mark; peer_next_mark(marker->peer, &mark);) {
         double time_s = CLAMP(((double)mark.time_ns - (double)start_ns) / 1e9, MAX(log->last_rows_s, 0), now_s + 1);
         const char *phase = peer_phase_name(marker->peer, mark.phase);
-        gather(&log->census, marker, mark.resident, &mark.counts, mark.counter_count, &readings);
+        gather(log, marker, mark.resident, &mark.counts, mark.counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, false);
         if (mark.step == 1)
             log->work_begun_s = time_s;
@@ -190,11 +203,12 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     if (is_readable && (!main->peer || peer_is_settled(main->peer))) {
         static const SlotState NO_AGENT;
         const SlotState *state = main->peer ? &main->peer->state : &NO_AGENT;
-        const char *phase = marker ? peer_phase_name(marker->peer, state->phase) : NULL;
+        /* Among changes of phase that go unrecorded, the present one would be charged with the others' bytes. */
+        const char *phase = marker && !state->skips_phases ? peer_phase_name(marker->peer, state->phase) : NULL;
         double interval_s = log->step > 0 ? 0.5 : CLAMP(now_s / 1000, 0.02, 1), time_s = MAX(now_s, log->last_rows_s);
         bool is_due = now_s - log->last_rows_s >= interval_s;
         Readings readings;
-        gather(&log->census, main, main->resident, &state->counts, (int)state->counter_count, &readings);
+        gather(log, main, main->resident, &state->counts, (int)state->counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, !is_due);
         if (is_due)
             write_all(log, &readings, time_s, phase);

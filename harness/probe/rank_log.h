@@ -3,6 +3,7 @@
 #define MEMCURVE_RANK_LOG_H
 
 #include "probe/census.h"
+#include "probe/devices.h"
 #include "probe/site_log.h"
 
 typedef struct {
@@ -11,6 +12,7 @@ typedef struct {
     SiteLog *sites;     /* NULL for the launcher */
     GPtrArray *members; /* Process: filled in before each update */
     Census census;
+    DeviceUse devices[GPU_MAX];
 
     guint32 marker_claim;
     double step, epoch; /* of the last mark */

@@ -22,6 +22,19 @@ static json_t *new_report(pid_t root) {
                      json_text(system.release), "glibc", gnu_get_libc_version(), "ranks", "notices");
 }
 
+static void describe_gpus(json_t *report, const Nvml *nvml) {
+    json_t *gpus = json_array();
+    for (int i = 0; i < nvml->count; i++) {
+        const Gpu *gpu = &nvml->gpus[i];
+        json_array_append_new(gpus,
+                              json_pack("{so so so* so*}", "name", json_text(gpu->name), "uuid", json_text(gpu->uuid),
+                                        "bytes", gpu->total_bytes > 0 ? json_integer(gpu->total_bytes) : NULL,
+                                        "mig_parent", gpu->parent >= 0 ? json_integer(gpu->parent) : NULL));
+    }
+    json_object_set_new(report, "gpus", gpus);
+    json_object_set_new(json_object_get(report, "versions"), "nvidia.driver", json_text(nvml->driver));
+}
+
 Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root, bool adopts, Link *link,
                        gint64 start_ns) {
     Recorder *recorder = g_new(Recorder, 1);
@@ -37,12 +50,16 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
                            .last_flush_s = -INFINITY,
                            .first_step_s = NAN};
     g_ptr_array_add(recorder->logs, recorder->root);
+    recorder->devices = devices_open(adopts, recorder->notices);
+    if (recorder->devices)
+        describe_gpus(recorder->report, recorder->devices->nvml);
     return recorder;
 }
 
 void recorder_free(Recorder *recorder) {
     g_ptr_array_unref(recorder->logs);
     tree_free(recorder->tree);
+    g_clear_pointer(&recorder->devices, devices_close);
     g_ptr_array_unref(recorder->notices);
     json_decref(recorder->report);
     g_free(recorder);
@@ -112,25 +129,53 @@ static void note_losses(Recorder *recorder, const Process *process) {
             text_note(recorder->notices, "%s %s", process->stat.name, LOSSES[i]);
 }
 
+static void store_fact(Recorder *recorder, const RankLog *log, const Peer *peer, const Fact *fact) {
+    g_autofree char *key = text_printable(fact->key);
+    guint64 ordinal = 0;
+    bool is_device =
+        strcmp(key, "device") == 0 && g_ascii_string_to_unsigned(fact->value, 10, 0, G_MAXINT16, &ordinal, NULL);
+    if (g_str_has_prefix(key, "notice"))
+        text_note(recorder->notices, "%s", fact->value);
+    else if (log->rank != NO_RANK)
+        json_object_set_new(
+            facts_of(recorder, log->rank), peer_host_name(peer, key),
+            json_text(is_device ? quantity_plain(peer_host_device(peer, (long)ordinal)).text : fact->value));
+    recorder->report_changed = true;
+}
+
 static RankLog *place(Recorder *recorder, Process *process) {
     Fact facts[CHANNEL_FACTS];
     size_t count = process->peer ? peer_facts(process->peer, facts) : 0;
     guint64 declared = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         if (strcmp(facts[i].key, "rank") == 0 &&
             g_ascii_string_to_unsigned(facts[i].value, 10, 0, MAX_RANK, &declared, NULL))
             process->declared_rank = (int)declared;
+        if (devices_identify(recorder->devices, process->peer, &facts[i]))
+            facts[i].key[0] = '\0';
+    }
     find_rank(recorder, process);
     RankLog *log = log_of(recorder, process->rank);
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *key = text_printable(facts[i].key);
-        if (g_str_has_prefix(key, "notice"))
-            text_note(recorder->notices, "%s", facts[i].value);
-        else if (log->rank != NO_RANK)
-            json_object_set_new(facts_of(recorder, log->rank), key, json_text(facts[i].value));
-        recorder->report_changed = true;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (facts[i].key[0])
+            store_fact(recorder, log, process->peer, &facts[i]);
     return log;
+}
+
+static void measure_devices(Recorder *recorder, double now_s) {
+    double working_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
+    if (!recorder->devices || !devices_poll(recorder->devices, now_s, working_s))
+        return;
+    for (guint i = 0, ranks = 0; i < recorder->logs->len; i++) {
+        RankLog *log = recorder->logs->pdata[i];
+        devices_attribute(recorder->devices, log->members, log->rank != NO_RANK && ranks++ == 0, log->devices,
+                          recorder->notices);
+        for (int gpu = 0; gpu < GPU_MAX && log->rank != NO_RANK; gpu++) {
+            g_autofree char *key = log->devices[gpu].is_total ? g_strdup_printf("device%d.is_total", gpu) : NULL;
+            if (key && !json_object_get(facts_of(recorder, log->rank), key))
+                recorder->report_changed = json_object_set_new(facts_of(recorder, log->rank), key, json_true()) == 0;
+        }
+    }
 }
 
 /* A program has long loaded its libraries by this age, in updates. */
@@ -189,6 +234,7 @@ double recorder_update(Recorder *recorder) {
         if (process->peer)
             note_losses(recorder, process);
     }
+    measure_devices(recorder, now_s);
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
         rank_log_update(log, recorder->start_ns, now_s, recorder->notices);
@@ -202,7 +248,7 @@ double recorder_update(Recorder *recorder) {
     /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
     double since_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
     return MAX(CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1),
-               4 * (recorder_now_s(recorder) - now_s));
+               2 * (recorder_now_s(recorder) - now_s));
 }
 
 void recorder_finish(Recorder *recorder, json_t *ended) {

@@ -9,6 +9,7 @@ typedef struct {
     const char *folder;
     const Identity *identity;
     Tree *tree;
+    Devices *devices; /* NULL without NVML */
     gint64 start_ns;
     RankLog *root;   /* the processes that belong to no other rank; also in `logs` */
     GPtrArray *logs; /* RankLog */

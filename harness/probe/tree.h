@@ -20,6 +20,8 @@ typedef struct Process {
 
     /* For the recorder. */
     int rank, declared_rank;
+    bool has_driver; /* NVIDIA's, as of the last look */
+    int next_driver_look;
     int64_t agent_bytes, agent_bytes_seen_at, emulated_bytes;
     struct SiteTrail *trail;
 } Process;

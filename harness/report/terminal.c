@@ -33,7 +33,7 @@ static bool is_worth_a_row(const Finding *finding) {
     Role role = finding->metric.role;
     return finding->verdict != VERDICT_PASS || finding->source || !isnan(finding->limits[LIMIT_GROWTH]) ||
            role == ROLE_HEAP || role == ROLE_RESIDENT || role == ROLE_ALLOCATED || role == ROLE_USED ||
-           role == ROLE_COUNTER;
+           role == ROLE_UNATTRIBUTED || role == ROLE_COUNTER;
 }
 
 static void add_table(GString *out, GPtrArray *folds) {

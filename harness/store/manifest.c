@@ -110,7 +110,7 @@ static void gather_facts(json_t *manifest, json_t *versions, json_t *facts) {
     json_t *value = NULL;
     json_object_foreach(facts, key, value) {
         bool is_own = !strcmp(key, "device") || !strcmp(key, "rank") || g_str_has_suffix(key, ".capacity") ||
-                      g_str_has_prefix(key, "notice");
+                      g_str_has_suffix(key, ".is_total") || g_str_has_prefix(key, "notice");
         if (!is_own)
             json_object_set(!strcmp(key, "backend") || !strcmp(key, "devices") || !strcmp(key, "cuda.unavailable")
                                 ? manifest

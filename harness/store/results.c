@@ -136,10 +136,15 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
     rank->device = device >= 0 && device <= G_MAXINT16 ? (int)device : -1;
     for (guint i = 0; i < rank->curves->len; i++) {
         Curve *curve = rank->curves->pdata[i];
-        g_autofree char *fact = g_strdup_printf("device%d.capacity", curve->metric.device);
+        int gpu = curve->metric.device;
+        g_autofree char *own_capacity = g_strdup_printf("device%d.capacity", gpu),
+                        *is_total = g_strdup_printf("device%d.is_total", gpu);
         const char *resource = metric_traits(curve->metric.role)->is_bytes ? "host" : curve->name;
-        curve->capacity = curve->metric.device >= 0 ? number_under(facts, fact)
-                                                    : number_under(json_object_get(watcher, "capacity"), resource);
+        curve->capacity =
+            gpu >= 0 ? number_under(facts, own_capacity) : number_under(json_object_get(watcher, "capacity"), resource);
+        if (gpu >= 0 && isnan(curve->capacity))
+            curve->capacity = number_under(json_array_get(json_object_get(watcher, "gpus"), (size_t)gpu), "bytes");
+        curve->is_total = curve->metric.role == ROLE_USED && json_is_true(json_object_get(facts, is_total));
     }
 }
 

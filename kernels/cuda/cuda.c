@@ -1,46 +1,22 @@
 /* The CUDA backend: one stream on the rank's own device carries our kernels, cuBLAS, NCCL and all copies. */
-#include <cublas_v2.h>
-#include <nccl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "backend.h"
 #include "launch.h"
 #include "memcurve.h"
+#include "state.h"
 
 enum { STAGING_BYTES = 1 << 20, DEADLINE_S = 120 };
-
-typedef struct {
-    cudaStream_t stream;
-    cublasHandle_t blas;
-    ncclComm_t communicator;
-    void *staging; /* pinned */
-} Cuda;
-
-static bool check_cuda(Backend *backend, cudaError_t status, const char *call) {
-    if (status == cudaSuccess)
-        return true;
-    cudaGetLastError(); /* or the next launch would report this one again */
-    return fault_set(&backend->fault, status == cudaErrorMemoryAllocation ? FAULT_OUT_OF_MEMORY : FAULT_FAILED,
-                     "%s: %s", call, cudaGetErrorString(status));
-}
 
 static bool check_blas(Backend *backend, cublasStatus_t status, const char *call) {
     return status == CUBLAS_STATUS_SUCCESS ||
            fault_set(&backend->fault, FAULT_FAILED, "%s: %s", call, cublasGetStatusString(status));
 }
 
-static bool check_nccl(Backend *backend, ncclResult_t status, const char *call) {
-    return status == ncclSuccess || fault_set(&backend->fault, FAULT_FAILED, "%s: %s (NCCL_DEBUG=WARN says more)", call,
-                                              ncclGetErrorString(status));
-}
-
-#define CUDA(call) check_cuda(backend, call, #call)
 #define BLAS(call) check_blas(backend, call, #call)
-#define NCCL(call) check_nccl(backend, call, #call)
+#define LAUNCH(name, ...)                                                                                              \
+    check_cuda(backend, launch_##name(stream_of(backend), (KernelArguments){__VA_ARGS__}), "kernel " #name)
 
 static cudaStream_t stream_of(const Backend *backend) {
     return ((const Cuda *)backend->state)->stream;
@@ -54,95 +30,74 @@ static bool cuda_probe(Backend *backend) {
                      cudaGetErrorString(status == cudaSuccess ? cudaErrorNoDevice : status));
 }
 
-/* A blocking wait would hang for good on a collective whose peer has died. */
-static bool cuda_synchronize(Backend *backend) {
-    Cuda *cuda = backend->state;
-    double deadline = MPI_Wtime() + DEADLINE_S;
-    cudaError_t status;
-    while ((status = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady) {
-        ncclResult_t remote = ncclSuccess;
-        if (!NCCL(ncclCommGetAsyncError(cuda->communicator, &remote)) || !check_nccl(backend, remote, "a collective"))
-            return false;
-        if (MPI_Wtime() > deadline)
-            return fault_set(&backend->fault, FAULT_FAILED, "the GPU did not finish in %d s", DEADLINE_S);
-        sched_yield();
-    }
-    return check_cuda(backend, status, "cudaStreamQuery");
+/* The harness numbers devices as nvidia-smi does, and needs the UUID for that. */
+static void describe_device(int device, const cudaUUID_t *uuid) {
+    char key[32], text[2 * sizeof *uuid + 1];
+    for (size_t i = 0; i < sizeof *uuid; i++)
+        snprintf(text + 2 * i, 3, "%02x", (unsigned char)uuid->bytes[i]);
+    snprintf(key, sizeof key, "device%d.uuid", device);
+    memcurve_describe(key, text);
 }
 
-/* NCCL refuses two ranks on one GPU of one host. As hosts of their own they pass, and talk through sockets. */
-static void allow_shared_devices(const Backend *backend) {
-    if (backend->local_ranks <= backend->device_count)
-        return;
-    char identity[32];
-    snprintf(identity, sizeof identity, "memcurve-rank-%d", backend->rank);
-    setenv("NCCL_HOSTID", identity, 1);
-    setenv("NCCL_NVLS_ENABLE", "0", 0);
-    setenv("NCCL_MNNVL_ENABLE", "0", 0);
-    if (backend->local_ranks == backend->ranks) {
-        setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-        setenv("NCCL_IB_DISABLE", "1", 0);
-    }
-    memcurve_describe("gpu.sharing", "NCCL_HOSTID");
-}
-
-static bool describe(Backend *backend) {
-    int driver = 0, runtime = 0, nccl = 0;
-    struct cudaDeviceProp properties;
-    if (!CUDA(cudaDriverGetVersion(&driver)) || !CUDA(cudaRuntimeGetVersion(&runtime)) ||
-        !NCCL(ncclGetVersion(&nccl)) || !CUDA(cudaGetDeviceProperties(&properties, backend->device)))
-        return false;
+static void describe_version(const char *key, int version) {
     char text[32];
-    snprintf(text, sizeof text, "%d.%d", driver / 1000, driver % 1000 / 10);
-    memcurve_describe("cuda.driver", text);
-    snprintf(text, sizeof text, "%d.%d", runtime / 1000, runtime % 1000 / 10);
-    memcurve_describe("cuda.runtime", text);
-    snprintf(text, sizeof text, "%d.%d.%d", nccl / 10000, nccl % 10000 / 100, nccl % 100);
-    memcurve_describe("nccl", text);
-    memcurve_describe("gpu", properties.name);
-    memcurve_counter("host.pinned", STAGING_BYTES);
+    snprintf(text, sizeof text, "%d.%d", version / 1000, version % 1000 / 10);
+    memcurve_describe(key, text);
+}
+
+static bool cuda_pin(Backend *backend, size_t bytes, void **host) {
+    if (!CUDA(cudaHostAlloc(host, bytes, cudaHostAllocPortable)))
+        return false;
+    backend_count_pinned(backend, *host, (ptrdiff_t)bytes);
     return true;
 }
 
-static bool open_locally(Backend *backend, ncclUniqueId *id) {
+/* Freeing waits for the GPU with no deadline, so after a fault memory is left to the end of the process. */
+static bool may_free(Backend *backend) {
+    return backend->fault.kind == FAULT_NONE && cuda_synchronize(backend);
+}
+
+static bool cuda_unpin(Backend *backend, void *host, size_t bytes) {
+    backend_count_pinned(backend, host, -(ptrdiff_t)bytes);
+    return may_free(backend) && CUDA(cudaFreeHost(host));
+}
+
+static bool open_locally(Backend *backend, struct cudaDeviceProp *properties) {
     Cuda *cuda = backend->state = calloc(1, sizeof(Cuda));
     if (!cuda)
         return fault_set(&backend->fault, FAULT_FAILED, "out of host memory");
-    allow_shared_devices(backend);
+    const char *deadline = getenv("MEMCURVE_GPU_DEADLINE_S");
+    cuda->deadline_s = deadline ? strtod(deadline, NULL) : DEADLINE_S;
+    if (!(cuda->deadline_s > 0))
+        return fault_set(&backend->fault, FAULT_FAILED, "MEMCURVE_GPU_DEADLINE_S has to be seconds, above 0");
+    int driver = 0, runtime = 0;
+    if (!CUDA(cudaDriverGetVersion(&driver)) || !CUDA(cudaRuntimeGetVersion(&runtime)) ||
+        !CUDA(cudaGetDeviceProperties(properties, backend->device)))
+        return false;
+    describe_device(backend->device, &properties->uuid);
+    describe_version("cuda.driver", driver);
+    describe_version("cuda.runtime", runtime);
+    memcurve_describe("gpu", properties->name);
     return CUDA(cudaSetDevice(backend->device)) &&
            CUDA(cudaStreamCreateWithFlags(&cuda->stream, cudaStreamNonBlocking)) &&
-           CUDA(cudaHostAlloc(&cuda->staging, STAGING_BYTES, cudaHostAllocPortable)) &&
-           BLAS(cublasCreate(&cuda->blas)) && BLAS(cublasSetStream(cuda->blas, cuda->stream)) && describe(backend) &&
-           (backend->rank != 0 || NCCL(ncclGetUniqueId(id)));
+           cuda_pin(backend, STAGING_BYTES, &cuda->staging) && BLAS(cublasCreate(&cuda->blas)) &&
+           BLAS(cublasSetStream(cuda->blas, cuda->stream));
 }
 
 static bool cuda_open(Backend *backend) {
-    ncclUniqueId id;
-    /* No rank may enter NCCL's rendezvous unless all will. */
-    int ready = open_locally(backend, &id);
-    MPI_Allreduce(MPI_IN_PLACE, &ready, 1, MPI_INT, MPI_LAND, backend->world);
-    if (!ready)
-        return fault_set(&backend->fault, FAULT_FAILED, "another rank could not open its GPU");
-    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, backend->world);
-    Cuda *cuda = backend->state;
-    return NCCL(ncclCommInitRank(&cuda->communicator, backend->ranks, id, backend->rank));
+    struct cudaDeviceProp properties;
+    return backend_agree(backend, open_locally(backend, &properties)) &&
+           backend_agree(backend, cuda_prepare_nccl(backend, &properties.uuid)) &&
+           backend_agree(backend, cuda_new_communicator(backend, &backend->all)) && cuda_warm_up(backend);
 }
 
 static void cuda_close(Backend *backend) {
     Cuda *cuda = backend->state;
-    if (cuda->communicator) {
-        if (backend->fault.kind == FAULT_NONE && cuda_synchronize(backend) &&
-            NCCL(ncclCommFinalize(cuda->communicator)))
-            NCCL(ncclCommDestroy(cuda->communicator));
-        else
-            NCCL(ncclCommAbort(cuda->communicator));
-    }
-    if (cuda->blas)
-        BLAS(cublasDestroy(cuda->blas));
-    if (cuda->staging)
-        CUDA(cudaFreeHost(cuda->staging));
-    if (cuda->stream)
-        CUDA(cudaStreamDestroy(cuda->stream));
+    while (cuda->communicators)
+        cuda_free_communicator(backend, cuda->communicators);
+    if (backend->fault.kind == FAULT_NONE)
+        (void)(BLAS(cublasDestroy(cuda->blas)) && cuda_unpin(backend, cuda->staging, STAGING_BYTES) &&
+               CUDA(cudaStreamDestroy(cuda->stream)));
     free(cuda);
 }
 
@@ -150,6 +105,7 @@ static bool cuda_capacity(Backend *backend, int device, size_t *bytes) {
     struct cudaDeviceProp properties;
     if (!CUDA(cudaGetDeviceProperties(&properties, device)))
         return false;
+    describe_device(device, &properties.uuid);
     *bytes = properties.totalGlobalMem;
     return true;
 }
@@ -161,7 +117,7 @@ static bool cuda_allocate(Backend *backend, int device, size_t bytes, void **mem
 
 /* cudaFree waits only for the memory's own device, while our stream may still be copying from it. */
 static bool cuda_release(Backend *backend, int device, void *memory, size_t bytes) {
-    bool released = cuda_synchronize(backend) && CUDA(cudaSetDevice(device)) && CUDA(cudaFree(memory));
+    bool released = may_free(backend) && CUDA(cudaSetDevice(device)) && CUDA(cudaFree(memory));
     return CUDA(cudaSetDevice(backend->device)) && released;
 }
 
@@ -198,11 +154,11 @@ static bool cuda_download(Backend *backend, void *host, const void *from, size_t
 }
 
 static bool cuda_fill(Backend *backend, float *values, float value, size_t count) {
-    return CUDA(launch_fill(stream_of(backend), values, value, count));
+    return LAUNCH(fill, count, .to = values, .scalar = value);
 }
 
 static bool cuda_add_scaled(Backend *backend, float *to, const float *from, float factor, size_t count) {
-    return CUDA(launch_add_scaled(stream_of(backend), to, from, factor, count));
+    return LAUNCH(add_scaled, count, .to = to, .from = from, .scalar = factor);
 }
 
 /* cuBLAS is column-major, where a row-major matrix reads as its transpose: so it computes C' = B' * A'. */
@@ -216,35 +172,26 @@ static bool cuda_matmul(Backend *backend, float *c, const float *a, const float 
 }
 
 static bool cuda_add_bias(Backend *backend, float *matrix, const float *bias, int rows, int columns) {
-    return CUDA(launch_add_bias(stream_of(backend), matrix, bias, rows, columns));
+    return LAUNCH(add_bias, (size_t)rows * columns, .to = matrix, .from = bias, .columns = columns);
 }
 
 static bool cuda_sum_rows(Backend *backend, float *sums, const float *matrix, int rows, int columns) {
-    return CUDA(launch_sum_rows(stream_of(backend), sums, matrix, rows, columns));
+    return LAUNCH(sum_rows, columns, .to = sums, .from = matrix, .rows = rows, .columns = columns);
 }
 
 static bool cuda_gate(Backend *backend, float *to, const float *from, const float *gate, size_t count) {
-    return CUDA(launch_gate(stream_of(backend), to, from, gate, count));
+    return LAUNCH(gate, count, .to = to, .from = from, .second_from = gate);
 }
 
 static bool cuda_cross_entropy(Backend *backend, float *shares, float *gradient, const float *logits,
                                const float *labels, int rows, int columns) {
-    return CUDA(launch_cross_entropy(stream_of(backend), shares, gradient, logits, labels, rows, columns));
+    return LAUNCH(cross_entropy, rows, .to = shares, .second_to = gradient, .from = logits, .second_from = labels,
+                  .rows = rows, .columns = columns);
 }
 
 static bool cuda_adam(Backend *backend, float *weights, float *mean, float *variance, const float *gradient,
                       size_t count, AdamStep step) {
-    return CUDA(launch_adam(stream_of(backend), weights, mean, variance, gradient, count, step));
-}
-
-static bool cuda_all_reduce_sum(Backend *backend, float *values, size_t count) {
-    const Cuda *cuda = backend->state;
-    return NCCL(ncclAllReduce(values, values, count, ncclFloat, ncclSum, cuda->communicator, cuda->stream));
-}
-
-static bool cuda_broadcast(Backend *backend, float *values, size_t count, int root) {
-    const Cuda *cuda = backend->state;
-    return NCCL(ncclBroadcast(values, values, count, ncclFloat, root, cuda->communicator, cuda->stream));
+    return LAUNCH(adam, count, .to = weights, .second_to = mean, .third_to = variance, .from = gradient, .step = step);
 }
 
 const BackendTable backend_table = {
@@ -255,6 +202,8 @@ const BackendTable backend_table = {
     .capacity = cuda_capacity,
     .allocate = cuda_allocate,
     .release = cuda_release,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
     .upload = cuda_upload,
     .download = cuda_download,
     .copy = cuda_copy,
@@ -267,6 +216,9 @@ const BackendTable backend_table = {
     .gate = cuda_gate,
     .cross_entropy = cuda_cross_entropy,
     .adam = cuda_adam,
+    .new_communicator = cuda_new_communicator,
+    .free_communicator = cuda_free_communicator,
     .all_reduce_sum = cuda_all_reduce_sum,
+    .all_gather = cuda_all_gather,
     .broadcast = cuda_broadcast,
 };

@@ -135,11 +135,39 @@ static bool collectives(Bench *bench) {
         bench->expected[i] = backend->ranks * (backend->ranks + 1) / 2.0;
     if (!bench->table->fill(backend, bench->device[0], (float)backend->rank + 1, COUNT) ||
         !bench->table->copy(backend, bench->device[1], bench->device[0], sizeof bench->host[0]) ||
-        !bench->table->all_reduce_sum(backend, bench->device[0], COUNT) || !matches(bench, 0, COUNT))
+        !bench->table->all_reduce_sum(backend, backend->all, bench->device[0], COUNT) || !matches(bench, 0, COUNT))
         return false;
     for (int i = 0; i < COUNT; i++)
         bench->expected[i] = backend->ranks;
     return bench->table->broadcast(backend, bench->device[1], COUNT, backend->ranks - 1) && matches(bench, 1, COUNT);
+}
+
+static bool all_gather_in_the_order_of_ranks(Bench *bench) {
+    Backend *backend = bench->backend;
+    int share = COUNT / backend->ranks;
+    for (int i = 0; i < share * backend->ranks; i++)
+        bench->expected[i] = floor((double)i / share);
+    return bench->table->fill(backend, bench->device[1], (float)backend->rank, share) &&
+           bench->table->all_gather(backend, bench->device[0], bench->device[1], share) &&
+           matches(bench, 0, share * backend->ranks);
+}
+
+static bool a_second_communicator(Bench *bench) {
+    Backend *backend = bench->backend;
+    Communicator *second = NULL;
+    for (int i = 0; i < COUNT; i++)
+        bench->expected[i] = bench->host[0][i] * (double)backend->ranks;
+    return bench->table->new_communicator(backend, &second) &&
+           bench->table->all_reduce_sum(backend, second, bench->device[0], COUNT) &&
+           bench->table->free_communicator(backend, second) && matches(bench, 0, COUNT);
+}
+
+static bool download_to_pinned_memory(Bench *bench) {
+    const size_t bytes = sizeof bench->host[0];
+    float *pinned = NULL;
+    return bench->table->pin(bench->backend, bytes, (void **)&pinned) &&
+           bench->table->download(bench->backend, pinned, bench->device[2], bytes) &&
+           pinned[COUNT - 1] == bench->host[2][COUNT - 1] && bench->table->unpin(bench->backend, pinned, bytes);
 }
 
 /* Larger than the CUDA backend's staging buffer, and on a device that most ranks do not own. */
@@ -149,7 +177,7 @@ static bool round_trip_through_device_zero(Bench *bench) {
     void *device = NULL;
     for (size_t i = 0; host && i < bytes; i++)
         host[i] = (unsigned char)(i % 251);
-    bool same = host && bench->table->allocate(bench->backend, 0, bytes, &device) &&
+    bool same = host && bench->table->allocate(bench->backend, 0, bytes, &device) && add_scaled(bench) &&
                 bench->table->upload(bench->backend, device, host, bytes) &&
                 bench->table->download(bench->backend, host + bytes, device, bytes) &&
                 bench->table->release(bench->backend, 0, device, bytes) && memcmp(host, host + bytes, bytes) == 0;
@@ -184,6 +212,9 @@ static const struct {
              CASE(cross_entropy_with_large_logits),
              CASE(adam),
              CASE(collectives),
+             CASE(all_gather_in_the_order_of_ranks),
+             CASE(a_second_communicator),
+             CASE(download_to_pinned_memory),
              CASE(round_trip_through_device_zero),
              CASE(survives_running_out)};
 

@@ -10,7 +10,7 @@
 
 #include "trainer.h"
 
-enum { EXIT_USAGE = 2, EXIT_UNAVAILABLE = 77 };
+enum { EXIT_USAGE = 2, EXIT_PEER_FAILED = 75, EXIT_UNAVAILABLE = 77 };
 
 typedef struct {
     const char *backend, *checkpoints;
@@ -105,13 +105,20 @@ static void remove_checkpoint_folder(const char *path) {
     rmdir(path);
 }
 
+static void note_fallback(const Fault *cause) {
+    char notice[sizeof cause->message + 64];
+    snprintf(notice, sizeof notice, "the CPU backend was used: %s", cause->message);
+    memcurve_describe("cuda.unavailable", cause->message);
+    memcurve_describe("notice.backend", notice);
+}
+
 static int run(Trainer *trainer, const Setup *setup, void (*train)(Trainer *)) {
     Runtime *runtime = &trainer->runtime;
     Backend *backend = &runtime->backend;
     Fault fallback;
     if (backend_open(backend, setup->backend, (int)setup->devices, &fallback)) {
         if (fallback.kind != FAULT_NONE)
-            memcurve_describe("cuda.unavailable", fallback.message);
+            note_fallback(&fallback);
         make_checkpoint_folder(trainer, setup->checkpoints);
         train(trainer);
         trainer_mean(trainer, 0); /* a barrier: no rank still reads a checkpoint */
@@ -126,6 +133,8 @@ static int run(Trainer *trainer, const Setup *setup, void (*train)(Trainer *)) {
             fprintf(stderr, "--backend %s cannot run here: %s\n", setup->backend, backend->fault.message);
         return EXIT_UNAVAILABLE;
     }
+    if (backend->fault.kind == FAULT_ELSEWHERE)
+        return EXIT_PEER_FAILED;
     fprintf(stderr, "rank %d, epoch %lld, step %lld: %s\n", backend->rank, (long long)trainer->epoch + 1,
             (long long)trainer->step + 1, backend->fault.message);
     return EXIT_FAILURE;
@@ -147,9 +156,8 @@ int trainer_main(int argc, char **argv, void (*train)(Trainer *)) {
     memcurve_phase("setup");
     MPI_Init(&argc, &argv);
     int status = run(&trainer, &setup, train);
-    /* After a fault of this rank's own the others sit in a collective, and MPI_Finalize would wait for them.
-     * Leaving without it makes the launcher end the job. */
-    if (status != EXIT_FAILURE || trainer.runtime.backend.ranks == 1)
+    /* After a fault collectives are left unfinished, which MPI_Finalize would wait for. */
+    if (status == EXIT_SUCCESS || status == EXIT_UNAVAILABLE || trainer.runtime.backend.ranks == 1)
         MPI_Finalize();
     return status;
 }

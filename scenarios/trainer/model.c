@@ -71,7 +71,7 @@ void model_update(Model *model, Tensor *loss) {
     step.correction2 = 1 - powf(step.beta2, updates);
     (void)RUNTIME_CALL(runtime, fill, gradients, 0, count);
     autograd_backward(loss);
-    (void)RUNTIME_CALL(runtime, all_reduce_sum, gradients, count);
+    (void)RUNTIME_CALL(runtime, all_reduce_sum, runtime->backend.all, gradients, count);
     (void)RUNTIME_CALL(runtime, add_scaled, gradients, gradients, 1 / (float)runtime->backend.ranks - 1, count);
     (void)RUNTIME_CALL(runtime, adam, model->weights->values, model->mean->values, model->variance->values, gradients,
                        count, step);

@@ -36,7 +36,7 @@ void trainer_end_epoch(Trainer *trainer, float loss) {
 float trainer_mean(Trainer *trainer, float value) {
     Runtime *runtime = &trainer->runtime;
     Tensor *sum = tensor_full(runtime, 1, 1, value);
-    (void)RUNTIME_CALL(runtime, all_reduce_sum, sum->values, 1);
+    (void)RUNTIME_CALL(runtime, all_reduce_sum, runtime->backend.all, sum->values, 1);
     float mean = tensor_item(sum) / (float)runtime->backend.ranks;
     tensor_release(sum);
     return mean;

@@ -13,22 +13,22 @@ BUDGET_SHARE = 200
 ADVANCE_S = 0.05
 
 
-def _physical_index(index: int) -> int:
-    """Ranks that each see one GPU all call it 0."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "").split(",")
-    return int(visible[index]) if index < len(visible) and visible[index].isdigit() else index
-
-
 class Counters:
     def __init__(self, cuda: Any) -> None:
         self.cuda = cuda
-        self.names: dict[int, str] = {}
+        self.announced: set[int] = set()
         self.paid_until = 0.0
 
     def _announce(self, index: int) -> None:
-        self.names[index] = f"device{_physical_index(index)}"
+        """Ranks that each see one GPU all call it 0, so the harness is told which it is."""
+        self.announced.add(index)
         properties = self.cuda.get_device_properties(index)
-        _agent.describe(f"{self.names[index]}.capacity", properties.total_memory)
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(" ", "").split(",")
+        if index < len(visible) and visible[index]:
+            _agent.describe(f"device{index}.visible", visible[index])
+        if hasattr(properties, "uuid"):
+            _agent.describe(f"device{index}.uuid", properties.uuid)
+        _agent.describe(f"device{index}.capacity", properties.total_memory)
         _agent.describe("gpu", properties.name)
 
     def _read(self) -> None:
@@ -36,16 +36,15 @@ class Counters:
         for index in range(self.cuda.device_count()):
             statistics = self.cuda.memory_stats_as_nested_dict(index)
             reserved = statistics["reserved_bytes"]["all"]["current"] if statistics else 0
-            if reserved and index not in self.names:
+            if reserved and index not in self.announced:
                 self._announce(index)
-            if index in self.names:
+            if index in self.announced:
                 allocated[index] = statistics["allocated_bytes"]["all"]["current"]
-                _agent.send(_agent.COUNTER, f"{self.names[index]}.allocated", value=allocated[index])
-                _agent.send(_agent.COUNTER, f"{self.names[index]}.reserved", value=reserved)
+                _agent.send(_agent.COUNTER, f"device{index}.allocated", value=allocated[index])
+                _agent.send(_agent.COUNTER, f"device{index}.reserved", value=reserved)
         if allocated and _agent.marks.steps == 1:
             current = self.cuda.current_device()
-            own = current if current in allocated else max(allocated, key=allocated.__getitem__)
-            _agent.describe("device", _physical_index(own))
+            _agent.describe("device", current if current in allocated else max(allocated, key=allocated.__getitem__))
         pinned: dict[str, Any] = getattr(self.cuda, "host_memory_stats_as_nested_dict", dict)()
         # What the cache holds. Versions that have no "reserved" call it "allocated".
         held = pinned.get("reserved_bytes") or pinned.get("allocated_bytes")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
+import os
 import sys
 import threading
 from typing import TYPE_CHECKING, Any
@@ -114,6 +116,17 @@ def _adapt_counters(torch: Any) -> None:
     _agent.describe("python", sys.version.split()[0])
 
 
+def _yield_cupti(*_: Any) -> None:
+    """CUPTI takes one subscriber, and the job's own profiler comes first, now or once CUDA starts."""
+    injection = os.environ.get("CUDA_INJECTION64_PATH", "")
+    if injection.endswith("/libmemcurve-cupti.so"):
+        ctypes.CDLL(injection).memcurve_cupti_yield()
+
+
+def _adapt_profiler(torch: Any) -> None:
+    _notify(torch.autograd.profiler.profile, "_prepare_trace", "the means to leave CUPTI to a profiler", _yield_cupti)
+
+
 def adapt_torch(torch: Any) -> None:
     for what, adapt in (
         ("the step marks", _adapt_steps),
@@ -121,6 +134,7 @@ def adapt_torch(torch: Any) -> None:
         ("the checkpoint phases", _adapt_files),
         ("the epoch marks", _adapt_loaders),
         ("the CUDA counters", _adapt_counters),
+        ("the means to leave CUPTI to a profiler", _adapt_profiler),
     ):
         try:
             adapt(torch)
