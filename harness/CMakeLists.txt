@@ -5,6 +5,18 @@ find_library(CSV_LIBRARY csv REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 file(GLOB core_sources CONFIGURE_DEPENDS base/*.c judge/*.c launch/*.c probe/*.c report/*.c store/*.c)
+# The page's style and script, as strings.
+set(assets "")
+foreach(asset chart.css page.css page.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/assets/${asset})
+  file(READ report/assets/${asset} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes ${bytes})
+  string(MAKE_C_IDENTIFIER ${asset} name)
+  string(APPEND assets "const char ASSET_${name}[] = {${bytes}0};\n")
+endforeach()
+file(CONFIGURE OUTPUT assets.c CONTENT "${assets}")
+list(APPEND core_sources ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
+
 add_library(memcurve-core STATIC ${core_sources})
 target_include_directories(memcurve-core PUBLIC .)
 target_compile_definitions(memcurve-core PUBLIC MEMCURVE_VERSION="${PROJECT_VERSION}")

@@ -11,7 +11,7 @@
 
 #include "memcurve.h"
 
-enum { TAG_FAULT = 1 };
+enum { TAG_FAULT = 1, DEADLINE_S = 120 };
 
 bool fault_set(Fault *fault, FaultKind kind, const char *format, ...) {
     if (fault->kind != FAULT_NONE)
@@ -79,6 +79,11 @@ bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fa
     MPI_Comm_size(host, &backend->local_ranks);
     MPI_Comm_free(&host);
 
+    const char *deadline = getenv("MEMCURVE_DEADLINE_S");
+    backend->deadline_s = deadline ? strtod(deadline, NULL) : DEADLINE_S;
+    if (!(backend->deadline_s > 0))
+        return fault_set(&backend->fault, FAULT_FAILED, "MEMCURVE_DEADLINE_S has to be seconds, above 0");
+
     /* OpenBLAS starts its threads as it loads, and the ranks already take the cores. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     bool automatic = strcmp(name, "auto") == 0;
@@ -95,6 +100,7 @@ bool backend_open(Backend *backend, const char *name, int max_devices, Fault *fa
     if (backend->device_count > max_devices)
         backend->device_count = max_devices;
     backend->device = backend->local_rank % backend->device_count;
+    backend->sharers = (backend->local_ranks - 1 - backend->device) / backend->device_count + 1;
     describe(backend);
     return backend->table->open(backend);
 }
@@ -123,7 +129,11 @@ bool backend_agree(Backend *backend, bool ready) {
     return first_failed == INT_MAX || fault_set(&backend->fault, FAULT_ELSEWHERE, "rank %d has failed", first_failed);
 }
 
-bool backend_peers_are_well(Backend *backend) {
+bool backend_may_wait(Backend *backend, double since_s) {
+    if (MPI_Wtime() - since_s > backend->deadline_s)
+        return fault_set(&backend->fault, FAULT_FAILED,
+                         "the device or another rank did not finish in %g s (MEMCURVE_DEADLINE_S sets that)",
+                         backend->deadline_s);
     int told = 0;
     MPI_Status sender;
     MPI_Iprobe(MPI_ANY_SOURCE, TAG_FAULT, backend->world, &told, &sender);

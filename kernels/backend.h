@@ -52,6 +52,8 @@ typedef struct {
     void (*close)(Backend *);
 
     bool (*capacity)(Backend *, int device, size_t *bytes);
+    /* By all ranks on the rank's own device, contexts and libraries included. */
+    bool (*used)(Backend *, size_t *bytes);
     bool (*allocate)(Backend *, int device, size_t bytes, void **memory);
     bool (*release)(Backend *, int device, void *memory, size_t bytes);
     /* Page-locked host memory. */
@@ -95,6 +97,8 @@ struct Backend {
     int rank, ranks;
     int local_rank, local_ranks; /* on this host */
     int device, device_count;
+    int sharers;       /* ranks whose own device this is */
+    double deadline_s; /* for any one wait */
     Fault fault;
 };
 
@@ -107,8 +111,9 @@ void backend_close(Backend *backend);
 /* For the implementations. */
 /* Collective: whether all ranks are ready. */
 bool backend_agree(Backend *backend, bool ready);
-/* To be polled in every wait for another rank. */
-bool backend_peers_are_well(Backend *backend);
+/* To be polled in every wait, with MPI_Wtime() as of its start. False once a peer has failed or the deadline is past.
+ */
+bool backend_may_wait(Backend *backend, double since_s);
 void backend_count_pinned(Backend *backend, const void *host, ptrdiff_t bytes);
 /* Records a version as ncclGetVersion() gives it. */
 void backend_describe_nccl(int version);

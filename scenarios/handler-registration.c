@@ -49,6 +49,9 @@ static void add_saver(Engine *engine, void (*call)(Engine *, void *), float *bes
 }
 
 static void train(Trainer *trainer) {
+    double weights = expected_on_device(model_parameter_count(&trainer->runtime));
+    trainer_expect(trainer, trainer->leaky,
+                   (Expectation){"deviceN.allocated", .per_epoch = 2 * weights, .phase = "setup"});
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);
     Engine engine = {.trainer = trainer, .model = &model};

@@ -23,6 +23,10 @@ static void run_earlier_job(Trainer *trainer) {
 }
 
 static void train(Trainer *trainer) {
+    bool shares_device_0 = trainer->runtime.backend.device_count == 1 || trainer->runtime.backend.local_ranks == 1;
+    trainer_expect(trainer, trainer->leaky,
+                   (Expectation){shares_device_0 ? "deviceN.allocated" : "device0.allocated", .is_level = true,
+                                 .phase = "resume"});
     run_earlier_job(trainer);
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);
@@ -34,9 +38,7 @@ static void train(Trainer *trainer) {
         tensor_list_clear(&checkpoint);
 
     Engine engine = {.trainer = trainer, .model = &model};
-    while (trainer_has_epochs(trainer))
-        engine_run(&engine);
-    engine_release(&engine);
+    engine_run_all(&engine);
     tensor_list_clear(&checkpoint);
     model_release(&model);
 }

@@ -44,6 +44,10 @@ static void validate(Engine *engine, void *state) {
 }
 
 static void train(Trainer *trainer) {
+    double activations = (MODEL_LAYERS - 1) * expected_on_device(HELD_OUT_ROWS * model_width(&trainer->runtime)) +
+                         expected_on_device(HELD_OUT_ROWS * DATA_CLASSES) + expected_on_device(1);
+    trainer_expect(trainer, trainer->leaky,
+                   (Expectation){"deviceN.allocated", .per_epoch = activations, .phase = "validation"});
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);
     Validation validation = {0};
@@ -51,9 +55,7 @@ static void train(Trainer *trainer) {
     engine_add_handler(&engine, (Handler){.event = EVENT_EPOCH_COMPLETED, .call = save});
     engine_add_handler(&engine, (Handler){.event = EVENT_EPOCH_COMPLETED, .call = validate, .state = &validation});
 
-    while (trainer_has_epochs(trainer))
-        engine_run(&engine);
-    engine_release(&engine);
+    engine_run_all(&engine);
     tensor_list_clear(&validation.results);
     batch_release(&validation.held_out);
     model_release(&model);

@@ -7,7 +7,9 @@ char *text_printable(const char *text) {
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
-        g_string_append_unichar(printable, g_unichar_iscntrl(character) || (character | 1) == 0xFFFF ? ' ' : character);
+        bool turns_text = (character >= 0x2028 && character <= 0x202E) || (character >= 0x2066 && character <= 0x2069);
+        g_string_append_unichar(
+            printable, g_unichar_iscntrl(character) || turns_text || (character | 1) == 0xFFFF ? ' ' : character);
     }
     return g_string_free(printable, FALSE);
 }

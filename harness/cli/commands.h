@@ -3,6 +3,7 @@
 #define MEMCURVE_COMMANDS_H
 
 #include "cli/options.h"
+#include "launch/installation.h"
 #include "launch/watcher.h"
 
 ExitStatus command_scenario(const Options *options, const Identity *identity, GError **error);
@@ -13,6 +14,12 @@ ExitStatus command_compare(const Options *options, GError **error);
 ExitStatus command_report(const Options *options, GError **error);
 ExitStatus command_list(GError **error);
 ExitStatus command_doctor(GError **error);
+ExitStatus command_suite(const Options *options, const Identity *identity, GError **error);
+
+/* scenario.c. The error names the near ones. */
+const Scenario *scenario_named(GPtrArray *scenarios, const char *name, GError **error);
+/* Those options that a scenario's program takes too. */
+void scenario_add_arguments(GStrvBuilder *command, const Options *options);
 
 /* live.c: what the first three share. `details` are added to run.json; `policy` may already hold a scenario's limits.
  */
@@ -26,6 +33,8 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
 
 /* output.c. Takes over `text`, and fails if it cannot be written whole. */
 bool output_print(FILE *stream, char *text, GError **error);
+/* Whether it is a terminal that may be sent escape codes. */
+bool output_is_styled(FILE *stream);
 /* A live run's text goes to standard error, since standard output is the job's. */
 bool output_results(const Results *results, Format format, const char *folder, bool live, GError **error);
 

@@ -1,14 +1,14 @@
 /* memcurve list */
 #include "cli/commands.h"
-#include "launch/installation.h"
 
 ExitStatus command_list(GError **error) {
-    g_auto(GStrv) summaries = NULL;
-    g_auto(GStrv) names = installation_scenarios(&summaries, error);
-    if (!names)
+    g_autoptr(GPtrArray) scenarios = installation_scenarios(error);
+    if (!scenarios)
         return EXIT_USAGE;
     GString *list = g_string_new(NULL);
-    for (size_t i = 0; names[i]; i++)
-        g_string_append_printf(list, "%-22s %s\n", names[i], summaries[i]);
+    for (guint i = 0; i < scenarios->len; i++) {
+        const Scenario *scenario = scenarios->pdata[i];
+        g_string_append_printf(list, "%-22s %s\n", scenario->name, scenario->summary);
+    }
     return output_print(stdout, g_string_free(list, FALSE), error) ? EXIT_PASS : EXIT_USAGE;
 }

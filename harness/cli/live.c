@@ -21,6 +21,7 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
     WatchPlan *plan = &run->plan;
     plan->use_agent = plan->command && !options->no_agent;
     plan->use_cupti = plan->use_agent && !options->no_cupti;
+    plan->has_ticker = identity->watcher == 0 && output_is_styled(stderr);
     plan->fail_fast = options->fail_fast;
     plan->timeout_s = options->timeout_s;
     g_autofree char *shipped = installation_path("suppressions.csv");

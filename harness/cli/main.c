@@ -11,6 +11,10 @@ static ExitStatus dispatch(const Options *options, const Identity *identity, GEr
         char *text = options->help ? options_help(options->command) : g_strdup("memcurve " MEMCURVE_VERSION "\n");
         return output_print(stdout, text, error) ? EXIT_PASS : EXIT_USAGE;
     }
+    if (options->man_page || options->bash_completion)
+        return output_print(stdout, options->man_page ? options_man_page() : options_bash_completion(), error)
+                   ? EXIT_PASS
+                   : EXIT_USAGE;
     switch (options->command) {
     case COMMAND_SCENARIO:
         return command_scenario(options, identity, error);
@@ -24,6 +28,8 @@ static ExitStatus dispatch(const Options *options, const Identity *identity, GEr
         return command_compare(options, error);
     case COMMAND_REPORT:
         return command_report(options, error);
+    case COMMAND_SUITE:
+        return command_suite(options, identity, error);
     case COMMAND_DOCTOR:
         return command_doctor(error);
     default:

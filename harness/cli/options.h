@@ -13,12 +13,13 @@ typedef enum {
     COMMAND_REPORT = 1 << 5,
     COMMAND_LIST = 1 << 6,
     COMMAND_DOCTOR = 1 << 7,
+    COMMAND_SUITE = 1 << 8,
 } Command;
 
 /* Strings point into argv. */
 typedef struct {
     Command command;
-    bool help, version;
+    bool help, version, man_page, bash_completion;
     const char *name;    /* the first word: a command's or a scenario's */
     GPtrArray *operands; /* the words after it, with a NULL at the end */
     char **job;          /* all after "--" */
@@ -31,10 +32,11 @@ typedef struct {
     GPtrArray *limits_files, *suppressions_files;
     LogOptions log;
 
-    const char *variant, *backend;
-    gint64 steps, epochs, seed, devices; /* 0 where not given */
+    const char *variant, *backend, *twist;
+    gint64 steps, epochs, seed, devices, scale; /* 0 where not given */
     double device_memory;
     const char *checkpoints;
+    const char *ranks, *launcher;
 } Options;
 
 bool options_parse(Options *options, int argc, char **argv, GError **error);
@@ -45,5 +47,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 bool options_policy(const Options *options, const char *scenario, Policy *policy, GError **error);
 /* For one command, or for all where it is 0. */
 char *options_help(Command command);
+char *options_man_page(void);
+char *options_bash_completion(void);
 
 #endif

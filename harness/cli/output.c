@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 
@@ -10,11 +11,25 @@ bool output_print(FILE *stream, char *text, GError **error) {
     return written;
 }
 
+bool output_is_styled(FILE *stream) {
+    const char *refusal = g_getenv("NO_COLOR"), *terminal = g_getenv("TERM");
+    return isatty(fileno(stream)) && !(refusal && *refusal) && terminal && g_strcmp0(terminal, "dumb") != 0;
+}
+
+static Style style_of(FILE *stream) {
+    static const char *const LOCALES[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    const char *locale = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(LOCALES) && !(locale && *locale); i++)
+        locale = g_getenv(LOCALES[i]);
+    bool is_utf8 = locale && g_regex_match_simple("utf-?8", locale, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    return !output_is_styled(stream) ? STYLE_PLAIN : is_utf8 ? STYLE_GRAPHIC : STYLE_COLOURED;
+}
+
 bool output_results(const Results *results, Format format, const char *folder, bool live, GError **error) {
     /* CSV has no place for notices or for the reason behind an exit status, so the text goes with it. */
     if (live || format == FORMAT_CSV)
-        output_print(stderr, report_text(results, folder), NULL);
+        output_print(stderr, report_text(results, folder, style_of(stderr)), NULL);
     if (format == FORMAT_TEXT)
-        return live || output_print(stdout, report_text(results, folder), error);
+        return live || output_print(stdout, report_text(results, folder, style_of(stdout)), error);
     return output_print(stdout, format == FORMAT_CSV ? report_verdict_csv(results) : report_json(results), error);
 }

@@ -1,24 +1,39 @@
 /* memcurve SCENARIO */
+#include <string.h>
+
 #include "base/text.h"
 #include "cli/commands.h"
-#include "launch/installation.h"
+
 #include "store/rules.h"
 
-static bool check_name(const Options *options, GError **error) {
+const Scenario *scenario_named(GPtrArray *scenarios, const char *name, GError **error) {
     static const char *const COMMANDS[] = {"watch", "check", "compare", "report", "list", "doctor", "suite", NULL};
-    const char *name = options->name, *extra = options->operands->pdata[0];
-    g_auto(GStrv) scenarios = installation_scenarios(NULL, error);
-    if (!scenarios)
-        return false;
-    if (g_strv_contains((const char *const *)scenarios, name))
-        return !extra || error_set(error, "a scenario takes only options, and '%s' is none", extra);
-    g_autofree char *program = g_find_program_in_path(name), *all = g_strjoinv(", ", scenarios);
-    g_autofree char *near = text_near(name, (const char *const *)scenarios), *command = text_near(name, COMMANDS);
+    g_autofree const char **names = g_new0(const char *, scenarios->len + 1);
+    for (guint i = 0; i < scenarios->len; i++) {
+        names[i] = ((const Scenario *)scenarios->pdata[i])->name;
+        if (strcmp(names[i], name) == 0)
+            return scenarios->pdata[i];
+    }
+    g_autofree char *program = g_find_program_in_path(name), *all = g_strjoinv(", ", (char **)names);
+    g_autofree char *near = text_near(name, names), *command = text_near(name, COMMANDS);
     if (near || (command && !program))
-        return error_set(error, "unknown scenario '%s'; did you mean %s?", name, near ? near : command);
-    if (program)
-        return error_set(error, "unknown scenario '%s'; to watch a command, put -- before it", name);
-    return error_set(error, "unknown scenario '%s'; there are %s", name, all);
+        error_set(error, "unknown scenario '%s'; did you mean %s?", name, near ? near : command);
+    else if (program)
+        error_set(error, "unknown scenario '%s'; to watch a command, put -- before it", name);
+    else
+        error_set(error, "unknown scenario '%s'; there are %s", name, all);
+    return NULL;
+}
+
+static bool check_scenario(const Options *options, GError **error) {
+    g_autoptr(GPtrArray) scenarios = installation_scenarios(error);
+    const Scenario *scenario = scenarios ? scenario_named(scenarios, options->name, error) : NULL;
+    const char *extra = options->operands->pdata[0];
+    if (!scenario || (extra && !error_set(error, "a scenario takes only options, and '%s' is none", extra)))
+        return false;
+    return !options->twist || g_strcmp0(options->twist, scenario->twist) == 0 ||
+           error_set(error, "--with %s: %s has %s%s", options->twist, scenario->name,
+                     scenario->twist ? "only " : "no other form", scenario->twist ? scenario->twist : "");
 }
 
 static void add_argument(GStrvBuilder *command, const char *name, const char *value) {
@@ -32,20 +47,39 @@ static void add_number(GStrvBuilder *command, const char *name, gint64 number) {
     add_argument(command, name, text);
 }
 
-static GStrv scenario_command(const Options *options) {
-    g_autofree char *relative = g_build_filename("scenarios", options->name, NULL),
-                    *program = installation_path(relative);
-    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
-    g_strv_builder_add(command, program);
+void scenario_add_arguments(GStrvBuilder *command, const Options *options) {
     add_argument(command, "variant", options->variant);
+    add_argument(command, "with", options->twist);
     add_argument(command, "backend", options->backend);
     add_argument(command, "checkpoints", options->checkpoints);
     add_number(command, "steps", options->steps);
     add_number(command, "epochs", options->epochs);
     add_number(command, "seed", options->seed);
+    add_number(command, "scale", options->scale);
     add_number(command, "devices", options->devices);
     add_number(command, "device-memory", (gint64)options->device_memory);
+}
+
+static GStrv scenario_command(const Options *options) {
+    g_autofree char *relative = g_build_filename("scenarios", options->name, NULL),
+                    *program = installation_path(relative);
+    g_autoptr(GStrvBuilder) command = g_strv_builder_new();
+    g_strv_builder_add(command, program);
+    scenario_add_arguments(command, options);
     return g_strv_builder_end(command);
+}
+
+/* The shipped peaks and skews are for the smallest model, and grow with it. */
+static void scale_levels(Policy *policy, gint64 scale) {
+    for (guint i = 0; i < policy->limits->len && scale > 1; i++) {
+        Limit *limit = &g_array_index(policy->limits, Limit, i);
+        if (limit->kind != LIMIT_PEAK && limit->kind != LIMIT_SKEW)
+            continue;
+        limit->value *= (double)scale;
+        g_autofree char *text = g_strconcat(limit->metric ? limit->metric : "", limit->metric ? "=" : "",
+                                            quantity_plain(limit->value).text, NULL);
+        limit->text = g_intern_string(text);
+    }
 }
 
 /* A limit that the user sets for all metrics is meant to hold for those that the shipped file names, too. */
@@ -55,6 +89,7 @@ static bool read_shipped_limits(const Options *options, Policy *policy, GError *
         return true;
     if (!rules_read_limits(path, options->name, policy, error))
         return false;
+    scale_levels(policy, options->scale);
     for (guint i = 0; i < options->rules.limits->len; i++) {
         const Limit *own = &g_array_index(options->rules.limits, Limit, i);
         for (guint j = policy->limits->len; !own->metric && j-- > 0;)
@@ -67,11 +102,12 @@ static bool read_shipped_limits(const Options *options, Policy *policy, GError *
 ExitStatus command_scenario(const Options *options, const Identity *identity, GError **error) {
     g_auto(Policy) policy;
     policy_init(&policy);
-    if (!check_name(options, error) || (!options->no_agent && !read_shipped_limits(options, &policy, error)))
+    if (!check_scenario(options, error) || (!options->no_agent && !read_shipped_limits(options, &policy, error)))
         return EXIT_USAGE;
     g_auto(GStrv) command = scenario_command(options);
-    g_autoptr(json_t) details = json_pack("{ss ss sI}", "scenario", options->name, "variant", options->variant, "seed",
-                                          (json_int_t)options->seed);
+    g_autoptr(json_t) details =
+        json_pack("{ss ss ss* sI sI}", "scenario", options->name, "variant", options->variant, "with", options->twist,
+                  "seed", (json_int_t)options->seed, "scale", (json_int_t)MAX(options->scale, 1));
     LiveRun run = {{.command = command, .is_scenario = true}, options->name, options->name, details};
     return live_run(options, identity, &run, &policy, error);
 }

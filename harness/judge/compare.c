@@ -125,8 +125,11 @@ Comparison compare_runs(const Judgement *base, const Judgement *new) {
         } else if (old->trend.shape == SHAPE_TOO_SHORT || finding->trend.shape == SHAPE_TOO_SHORT) {
             text_note(comparison.notices, "%s: a run is too short to compare", finding->name);
         } else {
+            guint first = comparison.differences->len;
             compare_findings(&comparison, old, finding,
                              traits->is_bytes && (traits->on_device || !has_live_bytes(new, finding)));
+            for (guint j = first; j < comparison.differences->len; j++)
+                g_array_index(comparison.differences, Difference, j).counterpart = old;
             compared += traits->is_bytes;
         }
     }

@@ -12,6 +12,7 @@ typedef struct {
     Measure measure;
     double base, value, tolerance; /* a rate is on the finding's axis */
     Verdict verdict;
+    const Finding *counterpart; /* in the baseline, or NULL */
 } Difference;
 
 typedef struct {

@@ -49,6 +49,7 @@ static void track_halve(Track *track) {
         const Point *next = &track->points[2 * i + 1];
         absorb(&merged, next->at, next->mean, next->low, next->high, next->samples);
         merged.peak = MAX(merged.peak, next->peak);
+        merged.phases |= next->phases;
         for (int phase = 0; phase < CURVE_MAX_PHASES; phase++)
             merged.kept[phase] += next->kept[phase];
         track->points[i] = merged;
@@ -81,6 +82,7 @@ static void track_note(Track *track, double value, int phase, double change) {
     Point *point = &track->points[track->count - 1];
     point->peak = MAX(point->peak, value);
     point->kept[phase] += (float)change;
+    point->phases |= (guint16)(1 << phase);
 }
 
 static size_t attempt_length(const Attempt *attempt) {

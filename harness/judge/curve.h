@@ -23,6 +23,7 @@ typedef struct {
     double peak;                  /* also over the samples between this point and the next */
     float kept[CURVE_MAX_PHASES]; /* each phase's net change over those samples */
     guint32 samples;
+    guint16 phases; /* a bit for each that those samples were in */
 } Point;
 
 typedef struct {

@@ -64,6 +64,16 @@ static Demand total_demand(GPtrArray *findings, const Finding *finding) {
     return total;
 }
 
+/* Descriptors are limited for each process, so of a tree's it is the fullest one's that run out. */
+static const Finding *fullest_process(GPtrArray *findings, guint tree) {
+    const Finding *finding = findings->pdata[tree],
+                  *next = tree + 1 < findings->len ? findings->pdata[tree + 1] : finding;
+    return next->metric.role == ROLE_MOST_DESCRIPTORS && next->rank == finding->rank && next->growing &&
+                   next->axis == finding->axis
+               ? next
+               : finding;
+}
+
 void forecast_all(GPtrArray *findings, const Policy *policy) {
     for (guint i = 0; i < findings->len; i++) {
         Finding *finding = findings->pdata[i];
@@ -73,7 +83,8 @@ void forecast_all(GPtrArray *findings, const Policy *policy) {
         double capacity = limit ? limit->value : finding->capacity;
         if (isnan(capacity))
             continue;
-        Demand demand = total_demand(findings, finding);
+        Demand demand =
+            total_demand(findings, finding->metric.role == ROLE_DESCRIPTORS ? fullest_process(findings, i) : finding);
         if (demand.rate <= 0)
             continue;
         double room = MAX(capacity - demand.crest, 0), end = finding->trend.end;
@@ -82,6 +93,7 @@ void forecast_all(GPtrArray *findings, const Policy *policy) {
             .earliest = finding_position(finding, end + room / demand.rate_high),
             .latest = demand.rate_low > 0 ? finding_position(finding, end + room / demand.rate_low) : INFINITY,
             .capacity = capacity,
+            .held = demand.crest,
         };
     }
 }

@@ -29,7 +29,7 @@ void rank_curves_free(RankCurves *rank) {
 
 SiteCurve *rank_curves_add_site(RankCurves *rank, const char *metric, const char *site, const char *stack) {
     SiteCurve *curve = g_new(SiteCurve, 1);
-    *curve = (SiteCurve){g_intern_string(metric), g_intern_string(site), g_strdup(stack),
+    *curve = (SiteCurve){g_intern_string(metric), g_intern_string(site), NULL, g_strdup(stack),
                          g_array_new(FALSE, FALSE, sizeof(SiteReading))};
     g_ptr_array_add(rank->sites, curve);
     return curve;
@@ -37,6 +37,7 @@ SiteCurve *rank_curves_add_site(RankCurves *rank, const char *metric, const char
 
 static void finding_free(gpointer finding) {
     g_free(((Finding *)finding)->phases);
+    g_free(((Finding *)finding)->sketch);
     g_free(finding);
 }
 

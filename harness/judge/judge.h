@@ -7,7 +7,13 @@
 #include "judge/policy.h"
 #include "judge/trend.h"
 
-enum { SKETCH_POINTS = 120 };
+enum { SKETCH_POINTS = 320 };
+
+/* A stretch of a curve, for charts. `high` covers the peaks between its marks too. */
+typedef struct {
+    float x, mean, low, high;
+    guint16 phases; /* as in Point */
+} SketchPoint;
 
 typedef struct {
     double at[AXIS_COUNT], bytes;
@@ -16,8 +22,9 @@ typedef struct {
 /* The live bytes from one stack. A reading holds until the next. */
 typedef struct {
     const char *metric, *site;
-    char *stack;      /* frames, innermost first, joined by " < " */
-    GArray *readings; /* SiteReading */
+    const char *library; /* below the site, that the block was taken in; or NULL */
+    char *stack;         /* frames, innermost first, joined by " < " */
+    GArray *readings;    /* SiteReading */
 } SiteCurve;
 
 typedef struct {
@@ -67,7 +74,7 @@ typedef enum {
 
 typedef struct {
     double expected, earliest, latest; /* NaN for no forecast; `latest` may be infinite */
-    double capacity;
+    double capacity, held;             /* by all who share it, at the run's end */
 } Forecast;
 
 /* All that is known of one metric of one rank. */
@@ -89,7 +96,7 @@ typedef struct {
     const char *growth_phase, *peak_phase, *level_phase;
     PhaseSummary *phases;
     int phase_count;
-    float sketch[SKETCH_POINTS][3]; /* x, low and high, for charts */
+    SketchPoint *sketch;
     int sketch_count;
 
     /* Judged. Rates from here on are per `per`. */
@@ -110,7 +117,7 @@ typedef struct {
 /* The growth of all stacks that share a line. */
 typedef struct {
     const Finding *finding;
-    const char *site;
+    const char *site, *library;
     char *stack; /* the fastest-growing of them */
     double rate; /* on the finding's axis */
     double share;

@@ -108,6 +108,10 @@ static void explain_growth(RankFindings rank, Finding *finding, const Limit *lim
         const Finding *counted = role == ROLE_USED ? sibling(rank, finding, ROLE_LIVE) : NULL;
         finding->is_effect = counted && counted->growing && counted->verdict >= finding->verdict;
         finding->growth_phase = finding->is_effect ? counted->growth_phase : finding->growth_phase;
+    } else if (role == ROLE_RESERVED && cause && cause->exceeded[LIMIT_GROWTH] &&
+               finding->trend.rate.value - finding->trend.rate.margin >
+                   3 * (cause->trend.rate.value + cause->trend.rate.margin)) {
+        finding->kind = KIND_DEVICE_CACHE; /* the blocks that are kept pin far more than their own size */
     } else if (cause && (cause->exceeded[LIMIT_GROWTH] || reserved || role == ROLE_MAIN_HEAP)) {
         finding->kind = cause->kind;
         finding->growth_phase = cause->growth_phase;

@@ -62,16 +62,22 @@ static void measure_crest(const Track *track, Finding *finding) {
 }
 
 static void draw_sketch(const Track *track, Finding *finding) {
-    finding->sketch_count = (int)MIN(track->count, SKETCH_POINTS);
-    for (size_t i = 0, point = 0; i < (size_t)finding->sketch_count; i++) {
-        float *drawn = finding->sketch[i];
-        drawn[0] = (float)track->points[point].at[finding->axis];
-        drawn[1] = INFINITY;
-        drawn[2] = -INFINITY;
-        for (; point < (i + 1) * track->count / (size_t)finding->sketch_count; point++) {
-            drawn[1] = fminf(drawn[1], (float)track->points[point].low);
-            drawn[2] = fmaxf(drawn[2], (float)track->points[point].high);
+    size_t count = MIN(track->count, SKETCH_POINTS);
+    finding->sketch = g_new(SketchPoint, count);
+    finding->sketch_count = (int)count;
+    for (size_t i = 0; i < count; i++) {
+        const Point *first = &track->points[i * track->count / count],
+                    *end = &track->points[(i + 1) * track->count / count];
+        double x = 0, mean = 0, low = first->low, high = first->peak;
+        guint16 phases = 0;
+        for (const Point *point = first; point < end; point++) {
+            x += point->at[finding->axis] / (double)(end - first);
+            mean += point->mean / (double)(end - first);
+            low = MIN(low, point->low);
+            high = MAX(high, point->peak);
+            phases |= point->phases;
         }
+        finding->sketch[i] = (SketchPoint){(float)x, (float)mean, (float)low, (float)high, phases};
     }
 }
 
@@ -101,7 +107,8 @@ static void measure_attempt(const RankCurves *rank, const Curve *curve, const At
                             Finding *finding) {
     const Track *marked = &attempt->marked, *timed = &attempt->timed;
     double min_seconds = marked->count ? MIN_SECONDS_OF_FEW_STEPS : MIN_SECONDS;
-    bool long_in_time = track_span(timed, AXIS_TIME) >= min_seconds;
+    /* A job that ends while it is still loading its framework has shown nothing, however long that took. */
+    bool long_in_time = track_span(timed, AXIS_TIME) >= min_seconds && g_strcmp0(curve->previous.phase, "import") != 0;
     bool by_marks = marked->count >= TREND_MIN_READINGS || (marked->count && !long_in_time);
     const Track *track = by_marks ? marked : timed;
     finding->axis = !by_marks ? AXIS_TIME : isnan(marked->points[0].at[AXIS_STEP]) ? AXIS_EPOCH : AXIS_STEP;
@@ -160,13 +167,14 @@ static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const 
                      .capacity = curve->capacity,
                      .peak_phase = curve->peak_phase,
                      .skew = NAN,
-                     .forecast = {NAN, NAN, NAN, NAN}};
+                     .forecast = {NAN, NAN, NAN, NAN, NAN}};
     Finding *finding = g_memdup2(&blank, sizeof blank);
     for (int i = 0; i < curve->attempt_count; i++) {
         Finding candidate = blank;
         measure_attempt(rank, curve, &curve->attempts[i], policy, &candidate);
-        if (i == 0 || matters_more(&candidate.trend, &finding->trend))
-            *finding = candidate;
+        bool replaces = i == 0 || matters_more(&candidate.trend, &finding->trend);
+        g_free(replaces ? finding->sketch : candidate.sketch);
+        *finding = replaces ? candidate : *finding;
     }
     finding->phases = g_memdup2(curve->phases, (size_t)curve->phase_count * sizeof(PhaseSummary));
     finding->phase_count = curve->phase_count;

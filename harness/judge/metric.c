@@ -23,6 +23,7 @@ static const RoleTraits TRAITS[ROLE_COUNT] = {
     [ROLE_SHARED] = {"host.shared", "shared memory", .is_gated = true, PAGED(4, 32)},
     [ROLE_PROCESSES] = {"processes", "the number of processes", .is_gated = true, COUNTED},
     [ROLE_DESCRIPTORS] = {"fds", "the number of descriptors", .is_gated = true, COUNTED},
+    [ROLE_MOST_DESCRIPTORS] = {"process.fds", "the fullest process's descriptors", COUNTED},
     [ROLE_THREADS] = {"threads", "the number of threads", .is_gated = true, COUNTED},
     [ROLE_RESERVED] = {"reserved", "reserved memory", .is_gated = true, SEGMENTED},
     [ROLE_LIVE] = {"live", "memory from the driver", .is_gated = true, SEGMENTED},

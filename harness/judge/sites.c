@@ -117,6 +117,7 @@ void sites_rank(Judgement *judgement, const RankCurves *rank, const Policy *poli
         total += excused ? 0 : rate;
         if (rate > sum->fastest) {
             sum->fastest = rate;
+            sum->row->library = site->library;
             g_free(sum->row->stack);
             sum->row->stack = g_strdup(site->stack);
         }

@@ -6,7 +6,15 @@
 
 /* PREFIX/lib/memcurve/NAME */
 char *installation_path(const char *name);
-/* The scenarios' names, and in `summaries` (optional) a line on each. */
-GStrv installation_scenarios(GStrv *summaries, GError **error);
+
+/* Strings are interned. */
+typedef struct {
+    const char *name, *summary;
+    bool has_variants;
+    const char *twist; /* what --with may name, or NULL */
+    int guilty_line;   /* 0 for none */
+} Scenario;
+
+GPtrArray *installation_scenarios(GError **error);
 
 #endif

@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "launch/job.h"
+#include "launch/ticker.h"
 #include "probe/machine.h"
 #include "probe/recorder.h"
 #include "store/results.h"
@@ -95,6 +96,7 @@ static void take_signal(Watch *watch, const siginfo_t *signal) {
 }
 
 static void follow(Watch *watch, const sigset_t *handled) {
+    Ticker ticker = {0};
     for (double next_s = 0; !watch->ended;) {
         double wait_s = next_s - recorder_now_s(watch->recorder);
         siginfo_t signal;
@@ -106,9 +108,12 @@ static void follow(Watch *watch, const sigset_t *handled) {
         next_s = recorder_update(watch->recorder);
         next_s += recorder_now_s(watch->recorder);
         enforce_bounds(watch);
+        if (watch->plan->has_ticker)
+            ticker_update(&ticker, watch->recorder, watch->plan->timeout_s);
         if (!watch->plan->command)
             watch->ended |= !g_hash_table_contains(watch->recorder->tree->members, GINT_TO_POINTER(watch->pid));
     }
+    ticker_end(&ticker);
     if (watch->stopped_by && watch->plan->command)
         tree_signal(watch->recorder->tree, SIGKILL); /* whatever the job left behind */
 }

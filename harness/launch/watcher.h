@@ -10,7 +10,7 @@
 typedef struct {
     char *const *command; /* or else `pid`, which is then only looked at, and never signalled */
     pid_t pid;
-    bool is_scenario, use_agent, use_cupti, fail_fast;
+    bool is_scenario, use_agent, use_cupti, fail_fast, has_ticker;
     double timeout_s; /* 0 for none */
 } WatchPlan;
 

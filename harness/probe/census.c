@@ -98,7 +98,7 @@ static void note_blind_spot(const Process *process, GPtrArray *notices) {
 void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
                  GPtrArray *notices) {
     Resident others = {0};
-    int64_t foreign = 0, unseen_anon = 0;
+    int64_t foreign = 0, unseen_anon = 0, most_descriptors = 0;
     census->processes = census->descriptors = census->heap = census->mapped = 0;
     census->has_lost_mappings = false;
     for (guint i = 0; i < members->len; i++) {
@@ -108,6 +108,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         census->processes++;
         census->descriptors =
             process->descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + process->descriptors;
+        most_descriptors = MAX(most_descriptors, process->descriptors);
         census->has_lost_mappings |= process->peer && process->peer->state.lost & LOST_MAPPINGS;
         foreign += foreign_shared_bytes(process);
         note_blind_spot(process, notices);
@@ -123,6 +124,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         }
     }
     census->threads = others.threads;
+    census->most_descriptors = census->processes > 1 || census->most_descriptors ? most_descriptors : 0;
     census->has_unseen_heap = unseen_anon > SMALL_BYTES;
 
     if (others.anon < SMALL_BYTES) {

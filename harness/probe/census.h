@@ -8,6 +8,7 @@ typedef struct {
     bool has_workers; /* has ever had other processes of any size */
     bool has_unseen_heap, has_lost_mappings;
     int64_t processes, descriptors, shared;    /* of all; -1 if unknown */
+    int64_t most_descriptors;                  /* of any one; 0 while there has only ever been one */
     int64_t anon, file, threads, heap, mapped; /* what the others add to the main one's */
 
     double proportional_s, proportional_cost_s; /* when the dear reading was last taken, and what it took */

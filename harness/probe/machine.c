@@ -49,3 +49,10 @@ int64_t machine_descriptor_limit(pid_t pid) {
     return prlimit(pid, RLIMIT_NOFILE, NULL, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? (int64_t)limit.rlim_cur
                                                                                              : -1;
 }
+
+char *machine_processor(void) {
+    char text[4096];
+    const char *label = proc_read_file("/proc/cpuinfo", text, sizeof text) ? strstr(text, "model name") : NULL;
+    const char *name = label && strchr(label, ':') ? strchr(label, ':') + 2 : "unknown";
+    return g_strdup_printf("%u x %.*s", g_get_num_processors(), (int)strcspn(name, "\n"), name);
+}

@@ -9,6 +9,8 @@
 int64_t machine_memory_bytes(pid_t pid);
 /* How often the kernel has killed for memory in the process's cgroup; -1 if it does not say. */
 int64_t machine_oom_kills(pid_t pid);
+/* "2 x MODEL" */
+char *machine_processor(void);
 /* -1 if there is none, or it cannot be read. */
 int64_t machine_descriptor_limit(pid_t pid);
 

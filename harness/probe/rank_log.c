@@ -90,6 +90,7 @@ static void gather(const RankLog *log, const Process *main, Resident own, const 
     add(readings, ROLE_MAIN_HEAP, census->has_workers && process_counts_heap(main), heap, NAN);
     add(readings, ROLE_WORKERS, census->has_workers, (double)census->anon, NAN);
     add(readings, ROLE_DESCRIPTORS, census->descriptors >= 0 && census->processes, (double)census->descriptors, NAN);
+    add(readings, ROLE_MOST_DESCRIPTORS, census->most_descriptors > 0, (double)census->most_descriptors, NAN);
     add(readings, ROLE_THREADS, own.threads >= 0, (double)own.threads + (double)census->threads, NAN);
     add(readings, ROLE_PROCESSES, census->processes > 0, (double)census->processes, NAN);
     for (int gpu = 0; gpu < GPU_MAX; gpu++) {
@@ -149,10 +150,13 @@ static void write_peaks(RankLog *log, const Readings *readings, double time_s, c
     }
 }
 
-static void write_all(RankLog *log, const Readings *readings, double time_s, const char *phase) {
+static void write_all(RankLog *log, const Readings *readings, double time_s, const char *phase, bool at_mark) {
     g_autoptr(GString) start = row_start(log, time_s, phase);
-    for (size_t i = 0; i < readings->count; i++)
+    for (size_t i = 0; i < readings->count; i++) {
         write_row(log, start, readings->items[i].metric, readings->items[i].value);
+        if (at_mark || log->step == 0)
+            log->latest[metric_from_name(readings->items[i].metric).role] = readings->items[i].value;
+    }
     log->last_rows_s = time_s;
 }
 
@@ -184,9 +188,10 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
         write_peaks(log, &readings, time_s, phase, false);
         if (mark.step == 1)
             log->work_begun_s = time_s;
+        bool ends_step = (double)mark.step != log->step;
         log->step = (double)mark.step;
         log->epoch = (double)mark.epoch;
-        write_all(log, &readings, time_s, phase);
+        write_all(log, &readings, time_s, phase, ends_step);
     }
 }
 
@@ -195,9 +200,13 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     if (!main)
         return;
     bool is_readable = main->resident.anon >= 0;
+    /* Marks go with the census before them: the one after may already show the job's tear-down. */
+    bool has_census = log->census.processes > 0;
+    if (marker && has_census)
+        write_marks(log, marker, start_ns, now_s);
     if (is_readable)
         census_take(&log->census, log->members, main, now_s, now_s - log->work_begun_s, notices);
-    if (marker)
+    if (marker && !has_census)
         write_marks(log, marker, start_ns, now_s);
 
     if (is_readable && (!main->peer || peer_is_settled(main->peer))) {
@@ -211,7 +220,7 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         gather(log, main, main->resident, &state->counts, (int)state->counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, !is_due);
         if (is_due)
-            write_all(log, &readings, time_s, phase);
+            write_all(log, &readings, time_s, phase, false);
     }
     if (log->sites)
         site_log_update(log->sites, log->members, marker, (double[]){log->step, log->epoch, now_s}, start_ns);

@@ -15,7 +15,8 @@ typedef struct {
     DeviceUse devices[GPU_MAX];
 
     guint32 marker_claim;
-    double step, epoch; /* of the last mark */
+    double step, epoch;        /* of the last mark */
+    double latest[ROLE_COUNT]; /* at the last step, if there are steps */
     double work_begun_s, last_rows_s;
     GHashTable *peaks; /* each metric's largest value that has been written */
 } RankLog;

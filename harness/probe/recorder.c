@@ -234,7 +234,6 @@ double recorder_update(Recorder *recorder) {
         if (process->peer)
             note_losses(recorder, process);
     }
-    measure_devices(recorder, now_s);
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
         rank_log_update(log, recorder->start_ns, now_s, recorder->notices);
@@ -243,6 +242,7 @@ double recorder_update(Recorder *recorder) {
         if (log->step > 0 && isnan(recorder->first_step_s))
             recorder->first_step_s = now_s;
     }
+    measure_devices(recorder, now_s);
     if (now_s - recorder->last_flush_s >= FLUSH_INTERVAL_S)
         recorder_flush(recorder);
     /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */

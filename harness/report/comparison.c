@@ -1,113 +1,222 @@
-/* What `memcurve compare` prints. */
+#include "report/comparison.h"
+
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
-#include "report/report.h"
+#include "report/page.h"
+#include "report/summary.h"
+#include "store/writer.h"
 
-static const char COLUMNS[] = "rank,metric,phase,measure,verdict,base,new,tolerance,per";
-enum { MAX_ROWS = 24 };
+static const char COLUMNS[] = "rank,metric,phase,measure,verdict,base,new,tolerance,per,case";
+enum { MAX_ROWS = 24, MAX_CHARTS = 12 };
 
-static json_t *difference_rows(const Comparison *comparison) {
+#define FOR_EACH_PAIR(pair, pairing)                                                                                   \
+    for (const Pair *pair = (const Pair *)(pairing)->pairs->data;                                                      \
+         (pair) < (const Pair *)(pairing)->pairs->data + (pairing)->pairs->len; (pair)++)
+
+static const Difference *difference_at(const Pair *pair, guint index) {
+    return index < pair->comparison.differences->len ? &g_array_index(pair->comparison.differences, Difference, index)
+                                                     : NULL;
+}
+
+static json_t *difference_rows(const Pairing *pairing) {
     json_t *rows = json_array();
-    for (guint i = 0; i < comparison->differences->len; i++) {
-        const Difference *difference = &g_array_index(comparison->differences, Difference, i);
-        const Finding *finding = difference->finding;
-        json_array_append_new(
-            rows, json_pack("{si so so ss ss so so so so}", "rank", finding->rank, "metric", json_text(finding->name),
-                            "phase", json_text(difference->phase), "measure", measure_name(difference->measure),
-                            "verdict", verdict_name(difference->verdict), "base", json_figure(difference->base), "new",
-                            json_figure(difference->value), "tolerance", json_figure(difference->tolerance), "per",
-                            json_text(difference->measure == MEASURE_RATE ? axis_name(finding->axis) : NULL)));
+    FOR_EACH_PAIR(pair, pairing) {
+        const Difference *difference = NULL;
+        for (guint i = 0; (difference = difference_at(pair, i)); i++) {
+            const Finding *finding = difference->finding;
+            json_array_append_new(
+                rows,
+                json_pack("{si so so ss ss so so so so so}", "rank", finding->rank, "metric", json_text(finding->name),
+                          "phase", json_text(difference->phase), "measure", measure_name(difference->measure),
+                          "verdict", verdict_name(difference->verdict), "base", json_figure(difference->base), "new",
+                          json_figure(difference->value), "tolerance", json_figure(difference->tolerance), "per",
+                          json_text(difference->measure == MEASURE_RATE ? axis_name(finding->axis) : NULL), "case",
+                          json_text(pair->name)));
+        }
     }
     return rows;
 }
 
-/* From each thing that differs to its two values. */
-static json_t *changed_circumstances(const Results *base, const Results *new) {
-    g_autoptr(json_t) before = manifest_circumstances(base->manifest), after = manifest_circumstances(new->manifest),
-                      all = json_copy(before);
-    json_object_update(all, after);
+/* From each thing that differs to its two values. Two suites' commands differ in nothing that matters. */
+static json_t *changed_circumstances(const Pairing *pairing) {
     json_t *changed = json_object(), *value = NULL;
-    const char *key = NULL;
-    json_object_foreach(all, key, value) {
-        if (base->manifest && new->manifest && !json_equal(json_object_get(before, key), json_object_get(after, key)))
-            json_object_set_new(
-                changed, key,
-                json_pack("{sO? sO?}", "base", json_object_get(before, key), "new", json_object_get(after, key)));
+    FOR_EACH_PAIR(pair, pairing) {
+        g_autoptr(json_t) before = manifest_circumstances(pair->base->manifest),
+                          after = manifest_circumstances(pair->new->manifest), all = json_copy(before);
+        json_object_update(all, after);
+        const char *key = NULL;
+        json_object_foreach(all, key, value) {
+            if (pair->base->manifest && pair->new->manifest &&
+                !json_equal(json_object_get(before, key), json_object_get(after, key)) &&
+                !(pair->name && strcmp(key, "command") == 0))
+                json_object_set_new(
+                    changed, key,
+                    json_pack("{sO? sO?}", "base", json_object_get(before, key), "new", json_object_get(after, key)));
+        }
     }
     return changed;
 }
 
-static char *conclusion_of(const Comparison *comparison, const Results *base, const Results *new) {
-    const Difference *worst = NULL;
-    for (guint i = 0; i < comparison->differences->len; i++) {
-        const Difference *difference = &g_array_index(comparison->differences, Difference, i);
+/* Tab-separated; empty where nothing differs. */
+static char *changes_table(const Pairing *pairing) {
+    g_autoptr(json_t) changed = changed_circumstances(pairing);
+    GString *lines = g_string_new(json_object_size(changed) ? "what differs\tbase\tnew\n" : "");
+    const char *key = NULL;
+    json_t *values = NULL;
+    json_object_foreach(changed, key, values) {
+        const char *before = json_get_text(values, "base"), *after = json_get_text(values, "new");
+        g_autofree char *name = text_printable(key);
+        g_string_append_printf(lines, "%s\t%s\t%s\n", name, before ? before : "(none)", after ? after : "(none)");
+    }
+    return g_string_free(lines, FALSE);
+}
+
+static const Difference *worst_of(const Pair *pair) {
+    const Difference *worst = NULL, *difference = NULL;
+    for (guint i = 0; (difference = difference_at(pair, i)); i++)
         if (difference->verdict == VERDICT_FAIL &&
             (!worst || difference->finding->metric.role < worst->finding->metric.role))
             worst = difference;
-    }
-    if (worst) {
+    return worst;
+}
+
+static char *conclusion_of(const Pairing *pairing) {
+    FOR_EACH_PAIR(pair, pairing) {
+        const Difference *worst = worst_of(pair);
+        if (!worst)
+            continue;
         const Finding *finding = worst->finding;
         bool is_rate = worst->measure == MEASURE_RATE;
-        return g_strdup_printf("rank %d: the %s of %s is %s%s%s higher than in the baseline%s%s", finding->rank,
-                               measure_name(worst->measure), finding->name,
-                               wording_amount(finding, worst->value - worst->base).text, is_rate ? "/" : "",
-                               is_rate ? axis_name(finding->axis) : "", worst->phase ? ", in " : "",
-                               worst->phase ? worst->phase : "");
+        return g_strdup_printf(
+            "%s%srank %d: the %s of %s is %s%s%s higher than in the baseline%s%s", pair->name ? pair->name : "",
+            pair->name ? ", " : "", finding->rank, measure_name(worst->measure), finding->name,
+            wording_amount(finding, worst->value - worst->base).text, is_rate ? "/" : "",
+            is_rate ? axis_name(finding->axis) : "", worst->phase ? ", in " : "", worst->phase ? worst->phase : "");
     }
-    if (new->troubles->len || base->troubles->len)
-        return g_strdup_printf("in the %s, %s", new->troubles->len ? "new run" : "baseline",
-                               (char *)(new->troubles->len ? new : base)->troubles->pdata[0]);
-    return g_strdup(comparison->verdict == VERDICT_INCONCLUSIVE
+    FOR_EACH_PAIR(pair, pairing) {
+        const Results *troubled = pair->new->troubles->len ? pair->new : pair->base;
+        if (troubled->troubles->len && pair->comparison.verdict == VERDICT_INCONCLUSIVE)
+            return g_strdup_printf("in the %s%s%s, %s", troubled == pair->new ? "new run" : "baseline",
+                                   pair->name ? " of " : "", pair->name ? pair->name : "",
+                                   (char *)troubled->troubles->pdata[0]);
+    }
+    return g_strdup(pairing->verdict == VERDICT_INCONCLUSIVE
                         ? "the runs have no metric in common that is long enough to compare"
                         : "no level, peak or rate is higher than in the baseline, beyond the noise");
 }
 
-static void add_table(GString *out, const Comparison *comparison) {
-    g_autoptr(GString) lines = g_string_new("rank\tmetric\tphase\tmeasure\tverdict\tbase\tnew\tnoise\n");
+/* Tab-separated: what does not pass. */
+static char *differences_table(const Pairing *pairing, int *hidden) {
+    GString *lines = g_string_new(NULL);
     int rows = 0;
-    for (guint i = 0; i < comparison->differences->len; i++) {
-        const Difference *difference = &g_array_index(comparison->differences, Difference, i);
-        const Finding *finding = difference->finding;
-        if (difference->verdict != VERDICT_PASS && ++rows <= MAX_ROWS)
-            g_string_append_printf(lines, "%d\t%s\t%s\t%s%s%s\t%s\t%s\t%s\t%s\n", finding->rank, finding->name,
-                                   difference->phase ? difference->phase : "", measure_name(difference->measure),
-                                   difference->measure == MEASURE_RATE ? " per " : "",
-                                   difference->measure == MEASURE_RATE ? axis_name(finding->axis) : "",
-                                   verdict_name(difference->verdict), wording_amount(finding, difference->base).text,
-                                   wording_amount(finding, difference->value).text,
-                                   wording_amount(finding, difference->tolerance).text);
+    FOR_EACH_PAIR(pair, pairing) {
+        const Difference *difference = NULL;
+        for (guint i = 0; (difference = difference_at(pair, i)); i++) {
+            const Finding *finding = difference->finding;
+            bool is_rate = difference->measure == MEASURE_RATE;
+            if (difference->verdict == VERDICT_PASS || ++rows > MAX_ROWS)
+                continue;
+            if (rows == 1)
+                g_string_append_printf(lines, "%srank\tmetric\tphase\tmeasure\tverdict\tbase\tnew\tnoise\n",
+                                       pair->name ? "case\t" : "");
+            g_string_append_printf(
+                lines, "%s%s%d\t%s\t%s\t%s%s%s\t%s\t%s\t%s\t%s\n", pair->name ? pair->name : "", pair->name ? "\t" : "",
+                finding->rank, finding->name, difference->phase ? difference->phase : "",
+                measure_name(difference->measure), is_rate ? " per " : "", is_rate ? axis_name(finding->axis) : "",
+                verdict_name(difference->verdict), wording_amount(finding, difference->base).text,
+                wording_amount(finding, difference->value).text, wording_amount(finding, difference->tolerance).text);
+        }
     }
-    if (rows)
-        text_align(out, lines->str);
-    if (rows > MAX_ROWS)
-        g_string_append_printf(out, "  and %d more; --format csv gives them all\n", rows - MAX_ROWS);
-    g_string_append(out, rows ? "\n" : "");
+    *hidden = MAX(rows - MAX_ROWS, 0);
+    return g_string_free(lines, FALSE);
 }
 
-char *report_comparison(const Comparison *comparison, const Results *base, const Results *new, Format format) {
-    if (format == FORMAT_CSV)
-        return records_csv(difference_rows(comparison), COLUMNS);
-    g_autofree char *conclusion = conclusion_of(comparison, base, new);
-    g_autoptr(json_t) changed = changed_circumstances(base, new);
-    if (format == FORMAT_JSON)
-        return records_json(json_pack("{ss so sb sO so}", "result", verdict_name(comparison->verdict), "summary",
-                                      json_text(conclusion), "emulated", base->emulated || new->emulated, "environment",
-                                      changed, "differences", difference_rows(comparison)));
-    GString *out = g_string_new(base->emulated || new->emulated
-                                    ? "Devices are emulated on the CPU: none of their figures is a GPU's.\n\n"
-                                    : "");
-    add_table(out, comparison);
-    const char *key = NULL;
-    json_t *pair = NULL;
-    g_string_append(out, json_object_size(changed) ? "What differs between the runs:\n" : "");
-    json_object_foreach(changed, key, pair) {
-        const char *before = json_get_text(pair, "base"), *after = json_get_text(pair, "new");
-        g_autofree char *name = text_printable(key);
-        g_string_append_printf(out, "  %s: %s -> %s\n", name, before ? before : "(none)", after ? after : "(none)");
+static char *text_of(const Pairing *pairing, const char *conclusion) {
+    int hidden = 0;
+    g_autofree char *differences = differences_table(pairing, &hidden), *changes = changes_table(pairing);
+    GString *out = g_string_new(pairing->emulated ? SUMMARY_EMULATED "\n\n" : "");
+    text_align(out, differences);
+    if (hidden)
+        g_string_append_printf(out, "  and %d more; --format csv gives them all\n", hidden);
+    g_string_append_printf(out, "%s%s", *differences ? "\n" : "", *changes ? "What differs between the runs:\n" : "");
+    g_auto(GStrv) rows = g_strsplit(changes, "\n", -1);
+    for (int i = 1; *changes && *rows[i]; i++) {
+        g_auto(GStrv) cells = g_strsplit(rows[i], "\t", 3);
+        g_string_append_printf(out, "  %s: %s -> %s\n", cells[0], cells[1], cells[2]);
     }
-    for (guint i = 0; i < comparison->notices->len; i++)
-        g_string_append_printf(out, "Note: %s\n", (const char *)comparison->notices->pdata[i]);
+    for (guint i = 0; i < pairing->notices->len; i++)
+        g_string_append_printf(out, "Note: %s\n", (const char *)pairing->notices->pdata[i]);
     g_string_append_printf(out, "%s%s\n", out->len && !g_str_has_suffix(out->str, "\n\n") ? "\n" : "", conclusion);
     return g_string_free(out, FALSE);
+}
+
+char *report_comparison(const Pairing *pairing, Format format) {
+    if (format == FORMAT_CSV)
+        return records_csv(difference_rows(pairing), COLUMNS);
+    g_autofree char *conclusion = conclusion_of(pairing);
+    if (format == FORMAT_TEXT)
+        return text_of(pairing, conclusion);
+    return records_json(json_pack("{ss so sb so so}", "result", verdict_name(pairing->verdict), "summary",
+                                  json_text(conclusion), "emulated", pairing->emulated, "environment",
+                                  changed_circumstances(pairing), "differences", difference_rows(pairing)));
+}
+
+/* One for each metric that differs, from the first rank that does; and for two plain runs, the usual ones too. */
+static GPtrArray *charts_of_pairs(const Pairing *pairing) {
+    GPtrArray *charts = g_ptr_array_new_with_free_func((GDestroyNotify)chart_free);
+    g_autoptr(GHashTable) drawn = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int passing = 0; passing <= 1; passing++) {
+        FOR_EACH_PAIR(pair, pairing) {
+            const Difference *difference = NULL;
+            for (guint i = 0; (difference = difference_at(pair, i)) && charts->len < MAX_CHARTS; i++) {
+                const Finding *finding = difference->finding;
+                if ((difference->verdict == VERDICT_PASS) != passing ||
+                    (passing && (pair->name || !summary_is_worth_a_row(finding))) ||
+                    !g_hash_table_add(drawn, g_strdup_printf("%p %d", (void *)pair, finding->metric.role)))
+                    continue;
+                Chart *chart = chart_new(g_strdup_printf(
+                    "%s%s%s%s, rank %d: %s", pair->name ? pair->name : "", pair->name ? ": " : "", finding->name,
+                    pairing->emulated && finding->metric.device >= 0 ? " (emulated)" : "", finding->rank,
+                    verdict_name(difference->verdict)));
+                chart->is_alarming = !passing;
+                chart_add_line(chart, finding, "new");
+                chart_add_line(chart, difference->counterpart, "base");
+                g_ptr_array_add(charts, chart);
+            }
+        }
+    }
+    return charts;
+}
+
+bool report_write_comparison(const Pairing *pairing, const char *folder, GError **error) {
+    int hidden = 0;
+    g_autofree char *conclusion = conclusion_of(pairing), *differences = differences_table(pairing, &hidden),
+                    *changes = changes_table(pairing);
+    g_autoptr(GPtrArray) charts = charts_of_pairs(pairing), notes = g_ptr_array_copy(pairing->notices, NULL, NULL);
+    g_autofree char *more = g_strdup_printf("%d more differences are in comparison.csv.", hidden);
+    g_ptr_array_set_free_func(notes, NULL);
+    if (hidden)
+        g_ptr_array_add(notes, more);
+    if (pairing->emulated)
+        g_ptr_array_add(notes, SUMMARY_EMULATED);
+
+    GString *page = g_string_append(page_begin(verdict_name(pairing->verdict), conclusion), "</header>");
+    GString *summary = markdown_begin(verdict_name(pairing->verdict), conclusion, pairing->emulated);
+    page_add_notes(page, notes);
+    const char *const tables[][2] = {{"Higher than in the baseline", differences},
+                                     {"Look here first: the two environments", changes}};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+        if (!*tables[i][1])
+            continue;
+        page_add_table(g_string_append(g_string_append(g_string_append(page, "<h2>"), tables[i][0]), "</h2>"),
+                       tables[i][1], -1);
+        markdown_add_table(summary, tables[i][1]);
+    }
+    page_add_charts(page, charts, false);
+    g_autofree char *html = page_end(page), *markdown = g_string_free(summary, FALSE),
+                    *csv = report_comparison(pairing, FORMAT_CSV);
+    return writer_put(folder, "comparison.csv", csv, error) && writer_put(folder, "summary.md", markdown, error) &&
+           writer_put(folder, "report.html", html, error);
 }

@@ -1,94 +1,77 @@
-/* report.html: one file that needs no network, with the summary, a chart for each metric, and the sites' stacks. */
+/* A run's report.html. */
 #include <math.h>
 
 #include "report/markup.h"
+#include "report/page.h"
 #include "report/report.h"
+#include "report/summary.h"
 
-enum { WIDTH = 460, HEIGHT = 190, LEFT = 76, TOP = 10, BOTTOM = 24, MAX_CHARTS = 48, MAX_LINES = 16, MAX_SITES = 30 };
+enum { MAX_SITES = 20, MAX_FRAMES = 60 };
 
-static const char STYLE[] =
-    ":root{color-scheme:light dark}body{font:15px system-ui,sans-serif;max-width:64em;margin:2em auto;padding:0 1em}"
-    "h1{font-size:1.4em}pre{overflow-x:auto}figure{display:inline-block;margin:0 1em 1em 0}"
-    "svg{max-width:100%}text{fill:currentColor;font-size:12px}rect{fill:none;stroke:#888}"
-    "polygon{fill:#0072b2;stroke:#0072b2;fill-opacity:.25}.fail polygon{fill:#d55e00;stroke:#d55e00}";
-
-typedef struct {
-    double left, right, bottom, top;
-} Bounds;
-
-static Bounds bounds_of(const Fold *fold) {
-    Bounds bounds = {INFINITY, -INFINITY, INFINITY, -INFINITY};
-    for (guint i = 0; i < fold->members->len; i++) {
-        const Finding *finding = fold->members->pdata[i];
-        for (int j = 0; j < finding->sketch_count; j++) {
-            const float *point = finding->sketch[j];
-            bounds = (Bounds){fmin(bounds.left, point[0]), fmax(bounds.right, point[0]), fmin(bounds.bottom, point[1]),
-                              fmax(bounds.top, point[2])};
-        }
+static void add_next_steps(GString *out, const Summary *summary) {
+    g_autoptr(GString) items = g_string_new(NULL);
+    for (guint i = 0; i < summary->suspects->len; i++) {
+        const Suspect *suspect = &g_array_index(summary->suspects, Suspect, i);
+        if (i > 0 && suspect->site->finding == suspect[-1].site->finding)
+            continue;
+        markup_add(items, "<li>Look at <code>%s</code>, which allocates %.0f%% of the growth of %s", suspect->place,
+                   100 * suspect->site->share, suspect->site->finding->name);
+        if (suspect->source)
+            markup_add(items, ":<pre>%s</pre>", suspect->source);
+        g_string_append(items, "</li>");
     }
-    /* Or a few bytes of jitter would fill the chart. */
-    bounds.top = MAX(bounds.top, bounds.bottom + metric_traits(fold->typical->metric.role)->floor);
-    return bounds;
+    for (guint i = 0; i < summary->advice->len; i++)
+        markup_add(items, "<li>%s</li>", (const char *)summary->advice->pdata[i]);
+    if (items->len)
+        g_string_append_printf(out, "<h2>What to try next</h2><ul>%s</ul>", items->str);
 }
 
-/* A band from each stretch's lowest value to its highest: out along the top, and back along the bottom. */
-static void add_band(GString *out, const Finding *finding, Bounds bounds) {
-    g_string_append(out, "<polygon points=\"");
-    for (int i = 0, count = finding->sketch_count; i < 2 * count; i++) {
-        const float *point = finding->sketch[i < count ? i : 2 * count - 1 - i];
-        g_string_append_printf(
-            out, "%.0f,%.0f ", LEFT + (point[0] - bounds.left) / (bounds.right - bounds.left) * (WIDTH - LEFT - 1),
-            TOP + (bounds.top - point[i < count ? 2 : 1]) / (bounds.top - bounds.bottom) * (HEIGHT - TOP - BOTTOM));
-    }
-    g_string_append(out, "\"/>");
-}
-
-static void add_chart(GString *out, const Fold *fold, bool emulated) {
-    const Finding *finding = fold->typical;
-    Bounds bounds = bounds_of(fold);
-    if (!(bounds.right > bounds.left))
-        return;
-    markup_add(out, "<figure class=\"%s\"><figcaption><b>%s</b>%s, rank %.24s: %s</figcaption>",
-               verdict_name(finding->verdict), fold->metric,
-               emulated && finding->metric.device >= 0 ? " (emulated)" : "", fold->ranks,
-               verdict_name(finding->verdict));
-    markup_add(out, "<svg width=\"%d\" viewBox=\"0 0 %d %d\"><rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\"/>",
-               WIDTH, WIDTH, HEIGHT, LEFT, TOP, WIDTH - LEFT - 1, HEIGHT - TOP - BOTTOM);
-    guint count = fold->members->len, lines = MIN(count, MAX_LINES);
-    for (guint i = 0; i < lines; i++)
-        add_band(out, fold->members->pdata[lines > 1 ? i * (count - 1) / (lines - 1) : 0], bounds);
-    markup_add(out, "<g text-anchor=\"end\"><text x=\"%d\" y=\"%d\">%s</text><text x=\"%d\" y=\"%d\">%s</text>",
-               LEFT - 6, TOP + 8, wording_amount(finding, bounds.top).text, LEFT - 6, HEIGHT - BOTTOM,
-               wording_amount(finding, bounds.bottom).text);
-    markup_add(out, "<text x=\"%d\" y=\"%d\">%s %s</text></g><text x=\"%d\" y=\"%d\">%s</text></svg></figure>\n", WIDTH,
-               HEIGHT - 6, finding->axis == AXIS_TIME ? "second" : axis_name(finding->axis),
-               quantity_count(bounds.right).text, LEFT, HEIGHT - 6, quantity_count(bounds.left).text);
-}
-
+/* Ranks run the same code, so each line stands once, at its fastest. */
 static void add_sites(GString *out, GPtrArray *sites) {
-    g_string_append(out, sites->len ? "<h2>Growing call sites</h2>\n" : "");
-    for (guint i = 0; i < MIN(sites->len, MAX_SITES); i++) {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) rows = g_string_new(NULL);
+    for (guint i = 0; i < sites->len && g_hash_table_size(seen) < MAX_SITES; i++) {
         const SiteFinding *site = sites->pdata[i];
+        const Finding *finding = site->finding;
+        if (!(finding->growing || site->excuse) ||
+            !g_hash_table_add(seen, g_strdup_printf("%d %s", finding->metric.role, site->site)))
+            continue;
         g_auto(GStrv) frames = g_strsplit(site->stack, " < ", -1);
-        g_autofree char *stack = g_strjoinv("\n", frames);
-        markup_add(out,
-                   "<details><summary>%s/%s of %s on rank %d: <code>%s</code>%s</summary><pre>%s</pre></details>\n",
-                   wording_amount(site->finding, site->rate).text, axis_name(site->finding->axis), site->finding->name,
-                   site->finding->rank, site->site, site->excuse ? " (excused)" : "", stack);
+        g_autofree char *share = site->excuse ? g_strdup("excused") : g_strdup_printf("%.0f%%", 100 * site->share);
+        markup_add(rows,
+                   "<tr><td>%s</td><td>%d</td><td>%s/%s</td><td>%s</td><td><details><summary><code>%s</code>%s%s</"
+                   "summary><pre>",
+                   finding->name, finding->rank, wording_amount(finding, site->rate * finding->pace[finding->per]).text,
+                   axis_name(finding->per), share, site->site, site->library ? " inside " : "",
+                   site->library ? site->library : "");
+        for (int frame = 0; frames[frame] && frame < MAX_FRAMES; frame++)
+            markup_add(rows, "%s\n", frames[frame]);
+        g_string_append(rows, "</pre></details></td></tr>\n");
     }
+    if (rows->len)
+        g_string_append_printf(out,
+                               "<h2>Growing call sites</h2><div class=\"scroll\"><table "
+                               "class=\"sites\"><tr><th>metric</th><th>rank</th><th>growth</th><th>share</th><th>site, "
+                               "which opens to its stack</th></tr>%s</table></div>\n",
+                               rows->str);
 }
 
-char *report_html(const Results *results) {
-    g_autoptr(GPtrArray) folds = wording_fold(results->judgement);
-    g_autofree char *conclusion = wording_conclusion(results, folds), *summary = report_text(results, NULL);
-    GString *out = g_string_new(NULL);
-    g_string_append_printf(
-        out,
-        "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>memcurve: %s</title><style>%s</style>\n",
-        wording_status(results->status), STYLE);
-    markup_add(out, "<h1>%s</h1>\n<pre>%s</pre>\n<h2>Curves</h2>\n", conclusion, summary);
-    for (guint i = 0; i < MIN(folds->len, MAX_CHARTS); i++)
-        add_chart(out, folds->pdata[i], results->emulated);
+char *report_html(const Results *results, GPtrArray *charts) {
+    g_auto(Summary) summary = summary_of(results);
+    GString *out = page_begin(summary.status, summary.conclusion);
+    add_next_steps(out, &summary);
+    g_string_append(out, results->emulated ? "</header><p class=\"note\">" SUMMARY_EMULATED "</p>\n" : "</header>\n");
+    page_add_notes(out, summary.notes);
+    if (summary.table->len) {
+        g_string_append(out, "<h2>Verdicts</h2>");
+        page_add_table(out, summary.table->str, -1);
+    }
+    if (summary.hidden_rows)
+        markup_add(out, "<p class=\"note\">And %d more, in verdict.csv.</p>", summary.hidden_rows);
+    page_add_charts(out, charts, false);
+    page_add_charts(out, charts, true);
     add_sites(out, results->judgement->sites);
-    return g_string_free(g_string_append(out, "</html>\n"), FALSE);
+    g_autoptr(json_t) circumstances = manifest_circumstances(results->manifest);
+    page_add_facts(out, "The run", circumstances);
+    return page_end(out);
 }

@@ -10,11 +10,11 @@ char *report_junit(const Results *results) {
         const Fold *fold = folds->pdata[i];
         const Finding *finding = fold->typical;
         g_autofree char *sentence = wording_sentence(fold);
-        markup_add(cases, "    <testcase classname=\"%s\" name=\"%s%s, rank %s\">",
+        markup_add(cases, "    <testcase classname=\"%s\" name=\"%s%s, rank %s\" time=\"0\">",
                    finding->source ? finding->source : "memcurve", fold->metric,
                    results->emulated && finding->metric.device >= 0 ? " (emulated)" : "", fold->ranks);
         if (finding->verdict == VERDICT_FAIL)
-            markup_add(cases, "<failure message=\"%s\">%s</failure>", sentence,
+            markup_add(cases, "<failure type=\"limit\" message=\"%s\">%s</failure>", sentence,
                        wording_cure(finding->kind) ? wording_cure(finding->kind) : "");
         else if (finding->verdict != VERDICT_PASS)
             markup_add(cases, "<system-out>%s: %s</system-out>", verdict_name(finding->verdict), sentence);
@@ -23,11 +23,12 @@ char *report_junit(const Results *results) {
     }
     g_autofree char *conclusion = wording_conclusion(results, folds);
     bool skipped = results->status == EXIT_UNAVAILABLE, erred = !skipped && results->status > EXIT_EXCEEDED;
-    markup_add(cases, "    <testcase classname=\"memcurve\" name=\"the run can be judged\">");
+    markup_add(cases, "    <testcase classname=\"memcurve\" name=\"the run can be judged\" time=\"0\">");
     if (skipped || erred)
         markup_add(cases, "<%s message=\"%s\"/>", skipped ? "skipped" : "error", conclusion);
     return g_strdup_printf(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite name=\"memcurve\" tests=\"%u\" "
-        "failures=\"%d\" errors=\"%d\" skipped=\"%d\">\n%s</testcase>\n  </testsuite>\n</testsuites>\n",
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"memcurve\" time=\"0\">\n  <testsuite "
+        "name=\"memcurve\" tests=\"%u\" "
+        "failures=\"%d\" errors=\"%d\" skipped=\"%d\" time=\"0\">\n%s</testcase>\n  </testsuite>\n</testsuites>\n",
         folds->len + 1, failures, erred, skipped, cases->str);
 }

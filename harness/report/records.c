@@ -8,7 +8,7 @@
 static const char VERDICT_COLUMNS[] =
     "rank,metric,verdict,shape,rate,rate_low,rate_high,per,limit,peak,phase,exhausted_at,"
     "exhausted_low,exhausted_high,exceeded,kind,onset,level,skew,more_needed,emulated,source";
-static const char SITE_COLUMNS[] = "rank,metric,rate,per,site,stack,share,excused";
+static const char SITE_COLUMNS[] = "rank,metric,rate,per,site,stack,share,excused,library";
 
 json_t *json_figure(double number) {
     if (!isfinite(number))
@@ -88,7 +88,8 @@ static json_t *site_rows(const Results *results) {
                                       json_text(site->site),
                                       json_text(site->stack),
                                       json_figure(round(site->share * 1000) / 1000),
-                                      json_text(site->excuse)};
+                                      json_text(site->excuse),
+                                      json_text(site->library)};
             json_array_append_new(rows, row_of(SITE_COLUMNS, values));
         }
     }
@@ -138,20 +139,4 @@ char *report_json(const Results *results) {
     return records_json(json_pack("{ss si so so so so}", "result", wording_status(results->status), "exit_status",
                                   results->status, "summary", json_text(conclusion), "notices", notices, "verdicts",
                                   verdict_rows(results), "sites", site_rows(results)));
-}
-
-bool report_write_all(const Results *results, const char *folder, GError **error) {
-    static const struct {
-        const char *name;
-        char *(*make)(const Results *);
-    } FILES[] = {{"verdict.csv", report_verdict_csv},
-                 {"sites.csv", report_sites_csv},
-                 {"junit.xml", report_junit},
-                 {"report.html", report_html}};
-    for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
-        g_autofree char *path = g_build_filename(folder, FILES[i].name, NULL), *content = FILES[i].make(results);
-        if (!writer_replace(path, content, error))
-            return false;
-    }
-    return true;
 }

@@ -2,22 +2,27 @@
 #ifndef MEMCURVE_REPORT_H
 #define MEMCURVE_REPORT_H
 
-#include "judge/compare.h"
 #include "report/wording.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON } Format;
 
+/* Plain; with colours; with colours and sparklines, which need UTF-8. */
+typedef enum { STYLE_PLAIN, STYLE_COLOURED, STYLE_GRAPHIC } Style;
+
 /* `folder` is named in the heading, if there is one. */
-char *report_text(const Results *results, const char *folder);
+char *report_text(const Results *results, const char *folder, Style style);
 char *report_verdict_csv(const Results *results);
 char *report_sites_csv(const Results *results);
 char *report_json(const Results *results);
 char *report_junit(const Results *results);
-char *report_html(const Results *results);
-char *report_comparison(const Comparison *comparison, const Results *base, const Results *new, Format format);
+char *report_markdown(const Results *results);
+/* `charts` are from charts_of(). */
+char *report_html(const Results *results, GPtrArray *charts);
 
-/* Writes verdict.csv, sites.csv, junit.xml and report.html. */
+/* Writes verdict.csv, sites.csv, junit.xml, summary.md, report.html and the charts. */
 bool report_write_all(const Results *results, const char *folder, GError **error);
+/* Each Chart as charts/NAME.svg, in place of any that were there. */
+bool report_write_charts(GPtrArray *charts, const char *folder, GError **error);
 
 /* Rows of fields under fixed names, as CSV or as the JSON text of any value. Both take over their argument. */
 char *records_csv(json_t *rows, const char *header);
@@ -27,5 +32,11 @@ json_t *json_figure(double number);
 
 /* Pads tab-separated lines into columns. */
 void text_align(GString *out, const char *lines);
+
+/* markdown.c. Text and cells stay text. */
+GString *markdown_begin(const char *status, const char *sentence, bool emulated);
+void markdown_add_text(GString *out, const char *text);
+/* From tab-separated lines, the first of which is the header. */
+void markdown_add_table(GString *out, const char *lines);
 
 #endif

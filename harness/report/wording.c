@@ -24,9 +24,8 @@ static const struct {
     [KIND_TENSORS] =
         {"device-tensors",
          "Live device tensors: something still refers to them. Use no_grad or detach, and register handlers once."},
-    [KIND_DEVICE_CACHE] =
-        {"device-cache",
-         "Device cache: reserved rises over a flat allocated. Try expandable_segments:True, or pad to fewer shapes."},
+    [KIND_DEVICE_CACHE] = {"device-cache", "Device cache: reserved rises far faster than allocated. Try "
+                                           "expandable_segments:True, or pad to fewer shapes."},
     [KIND_OUTSIDE_FRAMEWORK] = {"outside-framework", "Memory outside the framework: used rises over reserved. Look for "
                                                      "communicators, handles or graphs that are made again and again."},
     [KIND_DEVICE] = {"device", "Device memory, with no view of the allocator inside it. Run the job under `memcurve "
@@ -183,7 +182,7 @@ static void add_growth(GString *text, const Finding *finding) {
         g_string_append_printf(text, finding->per == AXIS_TIME ? " from %s %.0f on" : " from %s %.0f", per,
                                wording_onset(finding));
     if (finding->kind == KIND_RETENTION || finding->kind == KIND_DEVICE_CACHE)
-        g_string_append(text, ", but not through live blocks");
+        g_string_append(text, ", mostly not through live blocks");
 }
 
 char *wording_sentence(const Fold *fold) {

@@ -13,13 +13,30 @@
 static const char LOCK_NAME[] = ".lock";
 enum { CLAIMING_BYTE, RUNNING_BYTE, MAX_DEFAULT_NAMES = 1000 };
 
-static const char *const OUR_FILES[] = {"run.json",    "verdict.csv", "sites.csv", "junit.xml",
-                                        "report.html", ".verdict",    NULL};
+static const char *const OUR_FILES[] = {"run.json",   "verdict.csv",    "sites.csv",  "junit.xml",      "report.html",
+                                        "summary.md", "comparison.csv", "suite.json", "scoreboard.csv", ".verdict",
+                                        NULL};
 static const struct {
     const char *part, *pattern;
 } OUR_PARTS[] = {{"curves", "^(rank|launcher)-\\d+\\.csv$"},
                  {"stacks", "^rank-\\d+-(frames|stacks|bytes)\\.csv$"},
                  {"watchers", "^\\d+\\.json$"}};
+
+/* Others may keep their own drawings there, so ours are known by how they begin. */
+static void remove_charts(const char *folder) {
+    g_autofree char *part = g_build_filename(folder, "charts", NULL);
+    g_autoptr(GDir) listing = g_file_test(part, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open(part, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(part, name, NULL);
+        char start[128] = "";
+        int file = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        if (file >= 0 && read(file, start, sizeof start - 1) > 0 &&
+            (strstr(start, "class=\"chart\" role=") || g_str_has_prefix(start, "line,metric,step,value,peak\n")))
+            unlink(path);
+        if (file >= 0)
+            close(file);
+    }
+}
 
 /* Counts the files that are ours by name, and removes them if asked to. */
 static int visit_our_files(const char *folder, bool remove) {
@@ -42,6 +59,17 @@ static int visit_our_files(const char *folder, bool remove) {
 static bool make_folder(const char *path, GError **error) {
     return g_mkdir_with_parents(path, 0777) == 0 ||
            error_set(error, "cannot make %s: %s; choose another place with --out", path, g_strerror(errno));
+}
+
+void folder_remove_run(const char *folder) {
+    visit_our_files(folder, true);
+    remove_charts(folder);
+}
+
+bool folder_renew_charts(const char *folder, GError **error) {
+    g_autofree char *part = g_build_filename(folder, "charts", NULL);
+    remove_charts(folder);
+    return make_folder(part, error);
 }
 
 /* Where the file system has no locks these fail, and the token alone keeps runs apart. */
@@ -75,12 +103,12 @@ static Claim claim_locked(const Folder *folder, const FolderRequest *request, js
             return BUSY;
         if (visit_our_files(folder->path, false) && !(request->force && request->out))
             return TAKEN;
-        visit_our_files(folder->path, true);
-        if (!begin_run(folder, request, manifest, error))
+        folder_remove_run(folder->path);
+        if (manifest && !begin_run(folder, request, manifest, error))
             return FAILED;
     }
     lock_byte(folder->lock, F_OFD_SETLK, F_RDLCK, RUNNING_BYTE);
-    return writer_replace(own, "{}\n", error) ? CLAIMED : FAILED;
+    return !manifest || writer_replace(own, "{}\n", error) ? CLAIMED : FAILED;
 }
 
 static Claim claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
@@ -172,6 +200,15 @@ json_t *folder_read_json(const char *path, GError **error) {
         error_set(error, "%s", fault.text);
     json_decref(json);
     return NULL;
+}
+
+bool folder_check_format(const json_t *json, const char *path, GError **error) {
+    json_int_t format = json_integer_value(json_object_get(json, "format_version"));
+    if (format < 1)
+        return error_set(error, "%s is not memcurve's: it has no format_version", path);
+    return format <= FOLDER_FORMAT ||
+           error_set(error, "%s has format %lld, and this memcurve reads up to %d; use a newer one", path, format,
+                     FOLDER_FORMAT);
 }
 
 bool folder_write_json(const char *path, const json_t *json, GError **error) {

@@ -24,7 +24,7 @@ typedef struct {
     int lock; /* held while this process lives, so that not even --force takes a running job's folder */
 } Folder;
 
-/* Whichever watcher comes first writes `manifest` as run.json. */
+/* Whichever watcher comes first writes `manifest` as run.json. Without one the folder is for a suite. */
 bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error);
 void folder_clear(Folder *folder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Folder, folder_clear)
@@ -32,11 +32,18 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Folder, folder_clear)
 /* Makes a folder for reports alone. One that holds a run or reports is refused, short of `force`. */
 bool folder_for_reports(const char *path, bool force, GError **error);
 
+/* Removes memcurve's files, and no others. */
+void folder_remove_run(const char *folder);
+/* Makes FOLDER/charts, with none of our files in it. */
+bool folder_renew_charts(const char *folder, GError **error);
+
 char *folder_watcher_path(const char *folder, int watcher);
 /* The numbers N of the files PREFIX N SUFFIX in FOLDER/PART, in order, as a GArray of int. */
 GArray *folder_list(const char *folder, const char *part, const char *prefix, const char *suffix);
 
 json_t *folder_read_json(const char *path, GError **error);
+/* Refuses a newer format, and a file without one. */
+bool folder_check_format(const json_t *json, const char *path, GError **error);
 bool folder_write_json(const char *path, const json_t *json, GError **error);
 /* A JSON string from any bytes. */
 json_t *json_text(const char *text);

@@ -10,6 +10,7 @@ typedef struct {
     GPtrArray *columns; /* names, or numbers from 1; NULL or empty to pick them by their headings */
     double unit;        /* bytes; 0 to take it from the log */
     Decimal decimal;
+    double last_step;   /* later rows are passed over; 0 for none */
     bool in_run_folder; /* its ranks are then no source of their own, and it may be empty */
 } LogOptions;
 

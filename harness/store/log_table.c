@@ -266,6 +266,8 @@ static bool read_samples(Reader *reader, const Row *row, GError **error) {
     if (!stream || stream->ignored)
         return stream != NULL;
     place_sample(layout, stream, &sample);
+    if (reader->log->options->last_step > 0 && sample.at[AXIS_STEP] > reader->log->options->last_step)
+        return true;
     for (guint i = 0; i < layout->values->len; i++) {
         Target *target = &stream->targets[i];
         if (!read_size(reader, row, g_array_index(layout->values, int, i), target->heading.unit, &sample.value, error))

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "store/suite.h"
+
 static const char SECRET[] = "(?i)token(?!s|iz)|passw|secret|credential|api[-_]?key|access[-_]?key|auth(?!or(?!iz))";
 static const char RECORDED_VARIABLES[] =
     "^(CUDA_(VISIBLE_DEVICES|MODULE_LOADING|DEVICE_ORDER)|NCCL_\\w+|PYTORCH_\\w*ALLOC_CONF|TORCH_(FR|NCCL)_\\w+|MALLOC_"
@@ -60,17 +62,15 @@ json_t *manifest_new(char *const *command, const Policy *policy, int watchers) {
 json_t *manifest_read(const char *folder, GError **error) {
     g_autofree char *path = g_build_filename(folder, "run.json", NULL);
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
-        error_set(error, "%s is no run folder: it has no run.json", folder);
+        error_set(error,
+                  suite_is_at(folder)
+                      ? "%s is a suite's folder; name the run folders in it, or compare it with another suite's"
+                      : "%s is no run folder: it has no run.json",
+                  folder);
         return NULL;
     }
     g_autoptr(json_t) manifest = folder_read_json(path, error);
-    json_int_t format = json_integer_value(json_object_get(manifest, "format_version"));
-    if (manifest && format < 1)
-        error_set(error, "%s is not memcurve's: it has no format_version", path);
-    else if (format > FOLDER_FORMAT)
-        error_set(error, "%s has format %lld, and this memcurve reads up to %d; use a newer one", folder, format,
-                  FOLDER_FORMAT);
-    return format >= 1 && format <= FOLDER_FORMAT ? g_steal_pointer(&manifest) : NULL;
+    return manifest && folder_check_format(manifest, path, error) ? g_steal_pointer(&manifest) : NULL;
 }
 
 bool manifest_policy(const json_t *manifest, Policy *policy, GError **error) {
@@ -111,8 +111,13 @@ static void gather_facts(json_t *manifest, json_t *versions, json_t *facts) {
     json_object_foreach(facts, key, value) {
         bool is_own = !strcmp(key, "device") || !strcmp(key, "rank") || g_str_has_suffix(key, ".capacity") ||
                       g_str_has_suffix(key, ".is_total") || g_str_has_prefix(key, "notice");
-        if (!is_own)
-            json_object_set(!strcmp(key, "backend") || !strcmp(key, "devices") || !strcmp(key, "cuda.unavailable")
+        if (g_str_has_prefix(key, "expected.")) {
+            if (!json_is_object(json_object_get(manifest, "expected")))
+                json_object_set_new(manifest, "expected", json_object());
+            json_object_set(json_object_get(manifest, "expected"), key + strlen("expected."), value);
+        } else if (!is_own)
+            json_object_set(!strcmp(key, "backend") || !strcmp(key, "devices") || !strcmp(key, "steps") ||
+                                    !strcmp(key, "cuda.unavailable")
                                 ? manifest
                                 : versions,
                             key, value);

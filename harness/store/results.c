@@ -151,7 +151,10 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
 static bool load_ranks(Loader *loader, const char *folder, const json_t *watchers, const Policy *policy,
                        Judgement *part, GError **error) {
     g_autoptr(GArray) numbers = folder_list(folder, "curves", "rank-", ".csv");
-    LogOptions options = {.columns = loader->options->columns, .decimal = DECIMAL_POINT, .in_run_folder = true};
+    LogOptions options = {.columns = loader->options->columns,
+                          .decimal = DECIMAL_POINT,
+                          .last_step = loader->options->last_step,
+                          .in_run_folder = true};
     g_autofree char *printable = text_printable(folder);
     for (guint i = 0; i < numbers->len; i++) {
         g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", folder, g_array_index(numbers, int, i));

@@ -140,11 +140,17 @@ static char *place_of(const Frame *frame) {
                           : g_strdup(frame->file);
 }
 
+static const char *library_of(const Frame *frame) {
+    const char *slash = strrchr(frame->module, '/');
+    return slash && strstr(slash, ".so") && !g_str_has_prefix(slash, "/libmemcurve-") ? g_intern_string(slash + 1)
+                                                                                      : NULL;
+}
+
 static bool read_stack(void *context, const Row *row, GError **error) {
     Reader *reader = context;
     if (!is_data(row))
         return true;
-    const NamedFrame *frames = (const NamedFrame *)reader->frames->data, *site = NULL;
+    const NamedFrame *frames = (const NamedFrame *)reader->frames->data, *site = NULL, *innermost = NULL;
     g_autoptr(GString) stack = g_string_new(NULL);
     g_auto(GStrv) ids = g_strsplit(row_cell(row, 2), " ", -1);
     for (char **text = ids; *text; text++) {
@@ -154,6 +160,7 @@ static bool read_stack(void *context, const Row *row, GError **error) {
             g_autofree char *place = place_of(&frames[i].frame);
             g_string_append_printf(stack, "%s%s (%s)", stack->len ? " < " : "",
                                    *frames[i].frame.function ? frames[i].frame.function : "?", place);
+            innermost = innermost || frames[i].ownership == OWNED_BY_RUNTIME ? innermost : &frames[i];
             site = !site || frames[i].ownership > site->ownership ? &frames[i] : site;
         }
     }
@@ -161,8 +168,9 @@ static bool read_stack(void *context, const Row *row, GError **error) {
     g_autofree char *label = site && !site->frame.line && *site->frame.function
                                  ? g_strdup_printf("%s (%s)", site->frame.function, place)
                                  : NULL;
-    g_hash_table_insert(reader->sites, GINT_TO_POINTER(whole_number(row, 0)),
-                        rank_curves_add_site(reader->rank, interned(row, 1), label ? label : place, stack->str));
+    SiteCurve *curve = rank_curves_add_site(reader->rank, interned(row, 1), label ? label : place, stack->str);
+    curve->library = innermost && innermost != site ? library_of(&innermost->frame) : NULL;
+    g_hash_table_insert(reader->sites, GINT_TO_POINTER(whole_number(row, 0)), curve);
     return true;
 }
 

@@ -12,8 +12,9 @@ enum { MAX_WAITING_BYTES = 4 << 20 };
 
 void csv_add_text(GString *rows, const char *text) {
     text = text ? text : "";
+    char first = text[strspn(text, " \t\r\n")];
     /* A spreadsheet would run such a cell as a formula. */
-    g_autofree char *defused = *text && strchr("=+-@", *text) ? g_strconcat("'", text, NULL) : NULL;
+    g_autofree char *defused = first && strchr("=+-@", first) ? g_strconcat("'", text, NULL) : NULL;
     text = defused ? defused : text;
     if (strpbrk(text, ",\"\r\n")) {
         size_t start = rows->len, length = csv_write(NULL, 0, text, strlen(text));
@@ -70,4 +71,9 @@ void appender_free(Appender *appender) {
 bool writer_replace(const char *path, const char *content, GError **error) {
     return g_file_set_contents_full(path, content, -1,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+}
+
+bool writer_put(const char *folder, const char *name, const char *content, GError **error) {
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return writer_replace(path, content, error);
 }

@@ -25,5 +25,7 @@ void appender_free(Appender *appender);
 
 /* Replaces the file at once, so that a reader sees the old one or the new. */
 bool writer_replace(const char *path, const char *content, GError **error);
+/* The same for FOLDER/NAME. */
+bool writer_put(const char *folder, const char *name, const char *content, GError **error);
 
 #endif

@@ -40,6 +40,12 @@ static bool cpu_capacity(Backend *backend, int device, size_t *bytes) {
            fault_set(&backend->fault, FAULT_FAILED, "there is no device %d", device);
 }
 
+/* Ranks do not see each other's emulated memory, and are taken to hold the same. */
+static bool cpu_used(Backend *backend, size_t *bytes) {
+    *bytes = ((const Devices *)backend->state)->used_bytes[backend->device] * (size_t)backend->sharers;
+    return true;
+}
+
 /* Plays the driver's part, and tells the harness how much shared memory to leave out of the host's metrics. */
 static void account(Devices *devices, int device, ptrdiff_t bytes) {
     char metric[32];
@@ -164,8 +170,9 @@ static bool cpu_adam(Backend *backend, float *weights, float *mean, float *varia
 /* MPI's own wait spins, which on fewer cores than ranks starves the very rank that it waits for. */
 static bool finish(Backend *backend, int status, MPI_Request *request) {
     int done = 0;
+    double since_s = MPI_Wtime();
     for (int polls = 0; status == MPI_SUCCESS && !done; polls++) {
-        if (polls % 64 == 63 && !backend_peers_are_well(backend))
+        if (polls % 64 == 63 && !backend_may_wait(backend, since_s))
             return false;
         if (polls >= 8)
             nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
@@ -255,6 +262,7 @@ const BackendTable backend_table = {
     .open = cpu_open,
     .close = cpu_close,
     .capacity = cpu_capacity,
+    .used = cpu_used,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .pin = cpu_pin,

@@ -19,7 +19,7 @@ static bool check_nccl(Backend *backend, ncclResult_t status, const char *call) 
 /* A blocking wait would hang for good on a collective whose peer has died. */
 bool cuda_synchronize(Backend *backend) {
     Cuda *cuda = backend->state;
-    double deadline = MPI_Wtime() + cuda->deadline_s;
+    double since_s = MPI_Wtime();
     cudaError_t status;
     while ((status = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady) {
         for (Communicator *open = cuda->communicators; open; open = open->next) {
@@ -27,11 +27,8 @@ bool cuda_synchronize(Backend *backend) {
             if (!NCCL(ncclCommGetAsyncError(open->nccl, &remote)) || !check_nccl(backend, remote, "a collective"))
                 return false;
         }
-        if (!backend_peers_are_well(backend))
+        if (!backend_may_wait(backend, since_s))
             return false;
-        if (MPI_Wtime() > deadline)
-            return fault_set(&backend->fault, FAULT_FAILED,
-                             "the GPU did not finish in %g s (MEMCURVE_GPU_DEADLINE_S sets that)", cuda->deadline_s);
         sched_yield();
     }
     return check_cuda(backend, status, "cudaStreamQuery");

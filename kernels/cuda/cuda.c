@@ -7,7 +7,7 @@
 #include "memcurve.h"
 #include "state.h"
 
-enum { STAGING_BYTES = 1 << 20, DEADLINE_S = 120 };
+enum { STAGING_BYTES = 1 << 20 };
 
 static bool check_blas(Backend *backend, cublasStatus_t status, const char *call) {
     return status == CUBLAS_STATUS_SUCCESS ||
@@ -66,10 +66,6 @@ static bool open_locally(Backend *backend, struct cudaDeviceProp *properties) {
     Cuda *cuda = backend->state = calloc(1, sizeof(Cuda));
     if (!cuda)
         return fault_set(&backend->fault, FAULT_FAILED, "out of host memory");
-    const char *deadline = getenv("MEMCURVE_GPU_DEADLINE_S");
-    cuda->deadline_s = deadline ? strtod(deadline, NULL) : DEADLINE_S;
-    if (!(cuda->deadline_s > 0))
-        return fault_set(&backend->fault, FAULT_FAILED, "MEMCURVE_GPU_DEADLINE_S has to be seconds, above 0");
     int driver = 0, runtime = 0;
     if (!CUDA(cudaDriverGetVersion(&driver)) || !CUDA(cudaRuntimeGetVersion(&runtime)) ||
         !CUDA(cudaGetDeviceProperties(properties, backend->device)))
@@ -108,6 +104,13 @@ static bool cuda_capacity(Backend *backend, int device, size_t *bytes) {
     describe_device(device, &properties.uuid);
     *bytes = properties.totalGlobalMem;
     return true;
+}
+
+static bool cuda_used(Backend *backend, size_t *bytes) {
+    size_t spare = 0, total = 0;
+    bool known = CUDA(cudaMemGetInfo(&spare, &total));
+    *bytes = total - spare;
+    return known;
 }
 
 static bool cuda_allocate(Backend *backend, int device, size_t bytes, void **memory) {
@@ -200,6 +203,7 @@ const BackendTable backend_table = {
     .open = cuda_open,
     .close = cuda_close,
     .capacity = cuda_capacity,
+    .used = cuda_used,
     .allocate = cuda_allocate,
     .release = cuda_release,
     .pin = cuda_pin,

@@ -18,7 +18,7 @@ typedef struct {
     cublasHandle_t blas;
     Communicator *communicators; /* all that are open, since each may report an error and has to be aborted */
     void *staging;               /* pinned */
-    double deadline_s;
+
 } Cuda;
 
 static inline bool check_cuda(Backend *backend, cudaError_t status, const char *call) {

@@ -89,11 +89,9 @@ class Running(GpuCase):
         self.assertIn("ncclGetUniqueId", self.live(*SCENARIO, ranks=2, env=faults("nccl-id"), status=4).stderr)
 
     def test_a_hang_ends_at_the_deadline(self):
-        run = self.live(*SCENARIO, ranks=2, env=faults("nccl-hang=40", rank=1, MEMCURVE_GPU_DEADLINE_S="2"), status=4)
-        self.assertIn("the GPU did not finish in 2 s", run.stderr)
-        self.assertIn(
-            "has to be seconds", self.live(*SCENARIO, env={"MEMCURVE_GPU_DEADLINE_S": "soon"}, status=4).stderr
-        )
+        run = self.live(*SCENARIO, ranks=2, env=faults("nccl-hang=40", rank=1, MEMCURVE_DEADLINE_S="2"), status=4)
+        self.assertIn("did not finish in 2 s", run.stderr)
+        self.assertIn("has to be seconds", self.live(*SCENARIO, env={"MEMCURVE_DEADLINE_S": "soon"}, status=4).stderr)
 
     def test_a_driver_without_a_usable_gpu(self):
         for environment, cause in (

@@ -6,8 +6,6 @@ add_executable(replicas replicas.c)
 target_link_libraries(replicas PRIVATE memcurve-trainer)
 memcurve_test(trainer/replicas scenarios ${MPIEXEC_EXECUTABLE} -np 3 $<TARGET_FILE:replicas> --backend cpu --epochs 4)
 
-add_executable(predict predict.c)
-target_link_libraries(predict PRIVATE memcurve-trainer)
 add_executable(drip drip.c)
 target_link_libraries(drip PRIVATE memcurve-trainer)
 

@@ -46,7 +46,7 @@ Test(autograd, backward_releases_saved_tensors_and_no_grad_saves_none) {
     Batch batch = data_batch(&runtime, 1, 0, 32);
     size_t before = allocated();
     Tensor *loss = model_loss(&model, batch);
-    cr_expect_gt(allocated(), before + sizeof(float) * 2 * 32 * MODEL_WIDTH);
+    cr_expect_gt(allocated(), before + sizeof(float) * 2 * 32 * model_width(&runtime));
     autograd_backward(loss);
     cr_expect_eq(allocated(), before + 512);
     cr_expect_not_null(loss->node);

@@ -7,7 +7,7 @@
 
 enum {
     MIB = 1 << 20,
-    GRAIN = 512,
+
     SMALL_REQUEST = MIB,
     SMALL_SEGMENT = 2 * MIB,
     MEDIUM_REQUEST = 10 * MIB,
@@ -92,7 +92,7 @@ static Block *new_segment(Allocator *allocator, size_t request) {
 
 static void split(Allocator *allocator, Block *block, size_t bytes) {
     size_t spare = block->bytes - bytes;
-    if (block->small_pool ? spare < GRAIN : spare <= SMALL_REQUEST)
+    if (block->small_pool ? spare < ALLOCATOR_GRAIN : spare <= SMALL_REQUEST)
         return;
     Block *rest = new_block(allocator, (Block){.memory = block->memory + bytes,
                                                .bytes = spare,
@@ -111,7 +111,7 @@ static void split(Allocator *allocator, Block *block, size_t bytes) {
 Block *allocator_take(Allocator *allocator, size_t bytes) {
     if (allocator->backend->fault.kind != FAULT_NONE)
         return NULL;
-    bytes = round_up(bytes ? bytes : 1, GRAIN);
+    bytes = round_up(bytes ? bytes : 1, ALLOCATOR_GRAIN);
     Block *block = take_best_fit(allocator, bytes);
     if (!block)
         block = new_segment(allocator, bytes);

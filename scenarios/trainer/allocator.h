@@ -4,6 +4,8 @@
 
 #include "backend.h"
 
+enum { ALLOCATOR_GRAIN = 512 };
+
 /* A piece of a segment. Its neighbours lie next to it in the same segment. */
 typedef struct Block {
     char *memory;

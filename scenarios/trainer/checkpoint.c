@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAGIC = 0x3154504B, MAX_VALUES = 1 << 28 };
+enum { MAGIC = 0x3154504B, MAX_VALUES = 1 << 30 };
 
 typedef struct {
     int32_t magic, count;

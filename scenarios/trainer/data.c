@@ -1,5 +1,7 @@
 #include "data.h"
 
+#include <stdlib.h>
+
 /* SplitMix64's output function: neighbouring states give unrelated numbers. */
 static uint64_t scramble(uint64_t bits) {
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9U;
@@ -12,19 +14,33 @@ float data_random(uint64_t *state) {
     return (float)(scramble(*state) >> 40) / (1 << 23) - 1;
 }
 
-Batch data_batch(Runtime *runtime, uint64_t seed, int64_t index, int rows) {
-    Batch host = {tensor_new_on(runtime, DEVICE_HOST, rows, DATA_FEATURES),
-                  tensor_new_on(runtime, DEVICE_HOST, rows, 1)};
-    uint64_t noise = scramble(scramble(scramble(seed + 1) + (uint64_t)index) + (uint64_t)runtime->backend.rank);
-    for (int row = 0; host.inputs && host.labels && row < rows; row++) {
+void data_generate(uint64_t seed, int rank, int64_t index, int rows, float *inputs, float *labels) {
+    uint64_t noise = scramble(scramble(scramble(seed + 1) + (uint64_t)index) + (uint64_t)rank);
+    for (int row = 0; row < rows; row++) {
         int label = (int)((data_random(&noise) + 1) * DATA_CLASSES / 2) % DATA_CLASSES;
         uint64_t centre = scramble(seed * DATA_CLASSES + (uint64_t)label);
-        host.labels->values[row] = (float)label;
+        labels[row] = (float)label;
         for (int feature = 0; feature < DATA_FEATURES; feature++)
-            host.inputs->values[row * DATA_FEATURES + feature] = 0.3F * data_random(&centre) + data_random(&noise);
+            inputs[row * DATA_FEATURES + feature] = 0.3F * data_random(&centre) + data_random(&noise);
     }
-    Batch batch = {tensor_to(host.inputs, runtime->backend.device), tensor_to(host.labels, runtime->backend.device)};
-    batch_release(&host);
+}
+
+Batch data_upload(Runtime *runtime, int rows, const float *inputs, const float *labels) {
+    Batch batch = {tensor_new(runtime, rows, DATA_FEATURES), tensor_new(runtime, rows, 1)};
+    if (batch.inputs && batch.labels &&
+        RUNTIME_CALL(runtime, upload, batch.inputs->values, inputs, tensor_bytes(batch.inputs)))
+        (void)RUNTIME_CALL(runtime, upload, batch.labels->values, labels, tensor_bytes(batch.labels));
+    return batch;
+}
+
+Batch data_batch(Runtime *runtime, uint64_t seed, int64_t index, int rows) {
+    float *inputs = runtime_calloc(runtime, (size_t)rows * (DATA_FEATURES + 1) * sizeof *inputs);
+    if (!inputs)
+        return (Batch){0};
+    float *labels = inputs + (size_t)rows * DATA_FEATURES;
+    data_generate(seed, runtime->backend.rank, index, rows, inputs, labels);
+    Batch batch = data_upload(runtime, rows, inputs, labels);
+    free(inputs);
     return batch;
 }
 

@@ -25,18 +25,25 @@ void engine_run(Engine *engine) {
     float sum = 0;
     int steps = 0;
     for (; trainer_has_steps(trainer); steps++) {
-        Batch batch = trainer_batch(trainer);
-        Tensor *loss = model_loss(engine->model, batch);
+        memcurve_phase("train");
+        engine->batch = engine->next_batch ? engine->next_batch(engine, engine->data) : trainer_batch(trainer);
+        Tensor *loss = model_loss(engine->model, engine->batch);
         model_update(engine->model, loss);
         sum += tensor_item(loss);
         tensor_release(loss);
-        batch_release(&batch);
         fire(engine, EVENT_STEP_COMPLETED);
+        batch_release(&engine->batch);
         trainer_end_step(trainer);
     }
     engine->loss = sum / (float)steps;
     fire(engine, EVENT_EPOCH_COMPLETED);
     trainer_end_epoch(trainer, engine->loss);
+}
+
+void engine_run_all(Engine *engine) {
+    while (trainer_has_epochs(engine->trainer))
+        engine_run(engine);
+    engine_release(engine);
 }
 
 void engine_release(Engine *engine) {

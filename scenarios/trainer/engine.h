@@ -20,7 +20,10 @@ typedef struct Handler {
 struct Engine {
     Trainer *trainer;
     Model *model;
-    float loss; /* the mean of the last epoch */
+    Batch (*next_batch)(Engine *engine, void *data); /* optional, in place of trainer_batch() */
+    void *data;
+    Batch batch; /* the current step's */
+    float loss;  /* the mean of the last epoch */
     Handler *handlers;
 };
 
@@ -28,6 +31,8 @@ struct Engine {
 void engine_add_handler(Engine *engine, Handler handler);
 /* Trains for one epoch, on the next shard of the data. */
 void engine_run(Engine *engine);
+/* Trains for all the epochs that are left, and releases the engine. */
+void engine_run_all(Engine *engine);
 void engine_release(Engine *engine);
 
 #endif

@@ -12,6 +12,25 @@
 
 enum { EXIT_USAGE = 2, EXIT_PEER_FAILED = 75, EXIT_UNAVAILABLE = 77 };
 
+enum { MAX_SCALE = 4096 };
+
+static volatile sig_atomic_t ending_signal;
+
+static void note_signal(int number) {
+    ending_signal = number;
+}
+
+/* So that checkpoints and MPI's own files are removed. A second signal ends the job at once. */
+static void end_in_order_on_signals(void) {
+    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1};
+    for (size_t i = 0; i < sizeof SIGNALS / sizeof *SIGNALS; i++) {
+        struct sigaction before;
+        if (sigaction(SIGNALS[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+            sigaction(SIGNALS[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND},
+                      NULL);
+    }
+}
+
 typedef struct {
     const char *backend, *checkpoints;
     int64_t devices;
@@ -33,6 +52,11 @@ static bool parse_option(int option, const char *value, Trainer *trainer, Setup 
     case 'b':
         setup->backend = value;
         return !strcmp(value, "auto") || !strcmp(value, "cpu") || !strcmp(value, "cuda");
+    case 'w':
+        trainer->twist = value;
+        return true;
+    case 'x':
+        return parse_number(value, 1, MAX_SCALE, &trainer->runtime.scale);
     case 'c':
         setup->checkpoints = value;
         return true;
@@ -63,11 +87,14 @@ static bool parse_options(int argc, char **argv, Trainer *trainer, Setup *setup)
                                             {"devices", required_argument, NULL, 'd'},
                                             {"device-memory", required_argument, NULL, 'm'},
                                             {"checkpoints", required_argument, NULL, 'c'},
+                                            {"with", required_argument, NULL, 'w'},
+                                            {"scale", required_argument, NULL, 'x'},
                                             {0}};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, "", OPTIONS, NULL)) != -1;)
         if (!parse_option(option, optarg, trainer, setup))
             return false;
+    trainer->length_is_given = trainer->steps || trainer->epochs;
     if (!trainer->steps || !trainer->epochs)
         trainer->epoch_steps = TRAINER_EPOCH_STEPS;
     if (!trainer->epochs)
@@ -133,7 +160,7 @@ static int run(Trainer *trainer, const Setup *setup, void (*train)(Trainer *)) {
             fprintf(stderr, "--backend %s cannot run here: %s\n", setup->backend, backend->fault.message);
         return EXIT_UNAVAILABLE;
     }
-    if (backend->fault.kind == FAULT_ELSEWHERE)
+    if (backend->fault.kind == FAULT_ELSEWHERE || ending_signal)
         return EXIT_PEER_FAILED;
     fprintf(stderr, "rank %d, epoch %lld, step %lld: %s\n", backend->rank, (long long)trainer->epoch + 1,
             (long long)trainer->step + 1, backend->fault.message);
@@ -141,12 +168,12 @@ static int run(Trainer *trainer, const Setup *setup, void (*train)(Trainer *)) {
 }
 
 int trainer_main(int argc, char **argv, void (*train)(Trainer *)) {
-    Trainer trainer = {.leaky = true};
+    Trainer trainer = {.leaky = true, .runtime.scale = 1, .signal = &ending_signal};
     Setup setup = {.backend = "auto"};
     if (!parse_options(argc, argv, &trainer, &setup)) {
         fprintf(stderr,
                 "usage: %s [--variant leaky|fixed] [--backend auto|cuda|cpu] [--steps N] [--epochs N] [--seed S]\n"
-                "       [--devices N] [--device-memory BYTES] [--checkpoints DIR]\n",
+                "       [--devices N] [--device-memory BYTES] [--checkpoints DIR] [--scale N] [--with TWIST]\n",
                 argv[0]);
         return EXIT_USAGE;
     }
@@ -154,10 +181,13 @@ int trainer_main(int argc, char **argv, void (*train)(Trainer *)) {
     /* Started without mpirun, Open MPI would leave a daemon in the process tree that is being measured. */
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     memcurve_phase("setup");
+    end_in_order_on_signals();
     MPI_Init(&argc, &argv);
     int status = run(&trainer, &setup, train);
     /* After a fault collectives are left unfinished, which MPI_Finalize would wait for. */
     if (status == EXIT_SUCCESS || status == EXIT_UNAVAILABLE || trainer.runtime.backend.ranks == 1)
         MPI_Finalize();
+    if (ending_signal && status != EXIT_SUCCESS)
+        raise(ending_signal);
     return status;
 }

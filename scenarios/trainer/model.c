@@ -2,7 +2,22 @@
 
 #include "operations.h"
 
-static const int WIDTHS[MODEL_LAYERS + 1] = {DATA_FEATURES, MODEL_WIDTH, MODEL_WIDTH, DATA_CLASSES};
+enum { LEAST_WIDTH = 256 };
+
+static int64_t count_at(int64_t width) {
+    return (DATA_FEATURES + 1) * width + (width + 1) * width + (width + 1) * DATA_CLASSES;
+}
+
+int model_width(const Runtime *runtime) {
+    int width = LEAST_WIDTH;
+    while (count_at(width) < runtime->scale * count_at(LEAST_WIDTH))
+        width++;
+    return width;
+}
+
+int model_parameter_count(const Runtime *runtime) {
+    return (int)count_at(model_width(runtime));
+}
 
 static Tensor *view(const Tensor *flat, int offset, int rows, int columns) {
     Tensor *matrix = tensor_rows(flat, offset, rows * columns);
@@ -14,9 +29,8 @@ static Tensor *view(const Tensor *flat, int offset, int rows, int columns) {
 }
 
 void model_init(Model *model, Runtime *runtime, uint64_t seed) {
-    int count = 0;
-    for (int layer = 0; layer < MODEL_LAYERS; layer++)
-        count += (WIDTHS[layer] + 1) * WIDTHS[layer + 1];
+    const int width = model_width(runtime), count = model_parameter_count(runtime);
+    const int widths[MODEL_LAYERS + 1] = {DATA_FEATURES, width, width, DATA_CLASSES};
     *model = (Model){.runtime = runtime};
     model->weights = tensor_new(runtime, count, 1);
     model->gradients = tensor_full(runtime, count, 1, 0);
@@ -27,7 +41,7 @@ void model_init(Model *model, Runtime *runtime, uint64_t seed) {
         return;
     seed += (uint64_t)runtime->backend.rank;
     for (int i = 0, offset = 0; i < MODEL_PARAMETERS; i++) {
-        int inputs = WIDTHS[i / 2], rows = i % 2 ? 1 : inputs, columns = WIDTHS[i / 2 + 1];
+        int inputs = widths[i / 2], rows = i % 2 ? 1 : inputs, columns = widths[i / 2 + 1];
         model->parameters[i] = view(model->weights, offset, rows, columns);
         if (model->parameters[i])
             model->parameters[i]->gradient = view(model->gradients, offset, rows, columns);

@@ -4,7 +4,7 @@
 
 #include "data.h"
 
-enum { MODEL_LAYERS = 3, MODEL_WIDTH = 256, MODEL_PARAMETERS = 2 * MODEL_LAYERS };
+enum { MODEL_LAYERS = 3, MODEL_PARAMETERS = 2 * MODEL_LAYERS };
 
 typedef struct {
     Runtime *runtime;
@@ -13,6 +13,10 @@ typedef struct {
     Tensor *parameters[MODEL_PARAMETERS]; /* views of `weights`: each layer's weight, then its bias */
     int updates;
 } Model;
+
+/* Of the hidden layers: 256, or as many more as give `scale` times the parameters. */
+int model_width(const Runtime *runtime);
+int model_parameter_count(const Runtime *runtime);
 
 /* Collective: every rank gets rank 0's weights. */
 void model_init(Model *model, Runtime *runtime, uint64_t seed);

@@ -12,6 +12,7 @@ typedef struct {
     Allocator allocators[BACKEND_MAX_DEVICES]; /* each made on first use */
     size_t capacity_bytes;                     /* of each; 0 for the device's own */
     bool no_grad;
+    int64_t scale; /* of the model, in parameters */
 } Runtime;
 
 static inline bool runtime_ok(const Runtime *runtime) {

@@ -9,6 +9,9 @@ struct Storage {
     int references;
     Allocator *allocator; /* with `block`; or else the values are on the host */
     Block *block;
+    Backend *pinned_by; /* with these two */
+    void *pinned;
+    size_t pinned_bytes;
     float host_values[];
 };
 
@@ -17,6 +20,8 @@ static void storage_release(Storage *storage) {
         return;
     if (storage->block)
         allocator_give_back(storage->allocator, storage->block);
+    if (storage->pinned)
+        storage->pinned_by->table->unpin(storage->pinned_by, storage->pinned, storage->pinned_bytes);
     free(storage);
 }
 
@@ -39,6 +44,21 @@ Tensor *tensor_new_on(Runtime *runtime, int device, int rows, int columns) {
         return tensor;
     tensor_release(tensor);
     return NULL;
+}
+
+Tensor *tensor_new_pinned(Runtime *runtime, int rows, int columns) {
+    Tensor *tensor = tensor_new_on(runtime, DEVICE_HOST, 0, columns);
+    if (!tensor)
+        return NULL;
+    Storage *storage = tensor->storage;
+    tensor->rows = rows;
+    storage->pinned_by = &runtime->backend;
+    storage->pinned_bytes = tensor_bytes(tensor);
+    if (RUNTIME_CALL(runtime, pin, storage->pinned_bytes, &storage->pinned))
+        tensor->values = storage->pinned;
+    else
+        tensor_rebind(&tensor, NULL);
+    return tensor;
 }
 
 Tensor *tensor_new(Runtime *runtime, int rows, int columns) {

@@ -29,6 +29,8 @@ static inline size_t tensor_bytes(const Tensor *tensor) {
 
 /* Uninitialised. */
 Tensor *tensor_new_on(Runtime *runtime, int device, int rows, int columns);
+/* On the host, in page-locked memory. */
+Tensor *tensor_new_pinned(Runtime *runtime, int rows, int columns);
 /* These are on the rank's own device. */
 Tensor *tensor_new(Runtime *runtime, int rows, int columns);
 Tensor *tensor_full(Runtime *runtime, int rows, int columns, float value);

@@ -1,12 +1,26 @@
 #include "trainer.h"
 
 #include <stdio.h>
+#include <string.h>
+
+bool trainer_with(const Trainer *trainer, const char *twist) {
+    return trainer->twist && strcmp(trainer->twist, twist) == 0;
+}
+
+void trainer_default_epochs(Trainer *trainer, int epochs) {
+    if (trainer->length_is_given)
+        return;
+    trainer->epochs = epochs;
+    trainer->steps = trainer->epochs * trainer->epoch_steps;
+}
 
 bool trainer_has_epochs(const Trainer *trainer) {
     return runtime_ok(&trainer->runtime) && trainer->epoch < trainer->epochs;
 }
 
-bool trainer_has_steps(const Trainer *trainer) {
+bool trainer_has_steps(Trainer *trainer) {
+    if (trainer->signal && *trainer->signal)
+        return fault_set(&trainer->runtime.backend.fault, FAULT_FAILED, "ended by signal %d", (int)*trainer->signal);
     int64_t next = trainer->epoch + 1;
     int64_t end = trainer->epoch_steps ? next * trainer->epoch_steps : next * trainer->steps / trainer->epochs;
     return runtime_ok(&trainer->runtime) && trainer->step < end && trainer->step < trainer->steps;
@@ -20,7 +34,11 @@ Batch trainer_batch(Trainer *trainer) {
 void trainer_end_step(Trainer *trainer) {
     if (!runtime_ok(&trainer->runtime))
         return;
-    trainer->step++;
+    if (trainer->step++ == 0) {
+        char steps[32];
+        snprintf(steps, sizeof steps, "%lld", (long long)trainer->steps);
+        memcurve_describe("steps", steps);
+    }
     memcurve_step();
 }
 
@@ -40,6 +58,16 @@ float trainer_mean(Trainer *trainer, float value) {
     float mean = tensor_item(sum) / (float)runtime->backend.ranks;
     tensor_release(sum);
     return mean;
+}
+
+void trainer_validate(Trainer *trainer, const Model *model, Batch batch) {
+    trainer->runtime.no_grad = true;
+    Tensor *loss = model_loss(model, batch);
+    trainer->runtime.no_grad = false;
+    float mean = trainer_mean(trainer, tensor_item(loss));
+    if (trainer->runtime.backend.rank == 0 && runtime_ok(&trainer->runtime))
+        printf("validation: loss %.6f\n", mean);
+    tensor_release(loss);
 }
 
 void trainer_save(Trainer *trainer, const char *name, const TensorList *tensors) {

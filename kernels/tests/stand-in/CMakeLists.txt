@@ -32,4 +32,4 @@ stand_in(stand-in-nvml nvidia-ml 1 ${STAND_IN} nvml.c machine.c)
 stand_in(stand-in-old-nvml nvidia-ml 1 ${STAND_IN}/old nvml.c machine.c)
 target_compile_definitions(stand-in-old-nvml PRIVATE OLD_DRIVER)
 # To be preloaded in front of the real libraries, for PyTorch, which needs many more of their symbols to load.
-stand_in(stand-in-overlay overlay 1 ${STAND_IN}/overlay runtime.c launches.c)
+stand_in(stand-in-overlay overlay 1 ${STAND_IN}/overlay runtime.c)

@@ -83,6 +83,12 @@ CUresult cuCtxGetDevice(CUdevice *device) {
     return cuDeviceGet(device, current);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+    *flags = 0;
+    *active = contexts[device].exists;
+    return CUDA_SUCCESS;
+}
+
 CUcontext stand_in_context(void) {
     CUcontext context = &contexts[current];
     context->exists = context->exists || (cuInit(0) == CUDA_SUCCESS && machine_charge(context->device, CONTEXT_BYTES));

@@ -76,6 +76,12 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordin
     return FORWARD(cuDeviceGetUuid(&properties->uuid, ordinal));
 }
 
+cudaError_t cudaMemGetInfo(size_t *spare, size_t *total) {
+    *total = MACHINE_DEVICE_BYTES;
+    *spare = *total - (size_t)machine_used_bytes(stand_in_context()->device);
+    return cudaSuccess;
+}
+
 cudaError_t cudaMalloc(void **pointer, size_t bytes) {
     return FORWARD(cuMemAlloc((CUdeviceptr *)pointer, bytes));
 }
@@ -108,7 +114,12 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return FORWARD(cuStreamSynchronize(stream));
 }
 
-/* No stream is ever being captured. PyTorch's allocator asks. */
+/* PyTorch asks these two before it allocates. */
+cudaError_t cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+    *least = 0;
+    *greatest = -1;
+    return cudaSuccess;
+}
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, enum cudaStreamCaptureStatus *status) {
     *status = cudaStreamCaptureStatusNone;
     return cudaSuccess;

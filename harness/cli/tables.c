@@ -1,0 +1,153 @@
+#include "cli/tables.h"
+
+#include <string.h>
+
+enum {
+    STARTS = COMMAND_SCENARIO | COMMAND_JOB,
+    LIVE = STARTS | COMMAND_WATCH,
+    JUDGES = LIVE | COMMAND_CHECK | COMMAND_REPORT,
+    READS = COMMAND_CHECK | COMMAND_COMPARE,
+    SCENARIOS = COMMAND_SCENARIO | COMMAND_SUITE,
+    WRITES = LIVE | READS | COMMAND_SUITE,
+    ANY = ~0,
+};
+
+const CommandForm COMMANDS[] = {
+    {COMMAND_SCENARIO, NULL, "memcurve SCENARIO", "run a known bug or its fix",
+     "mpirun -np 4 memcurve loss-accumulation --variant fixed", 0, 0},
+    {COMMAND_JOB, NULL, "memcurve -- COMMAND...", "watch any job",
+     "memcurve --max-growth host.heap=1KiB/step -- torchrun --nproc-per-node 2 train.py", 0, 0},
+    {COMMAND_WATCH, "watch", "memcurve watch PID", "watch a running job from outside",
+     "memcurve watch 4242 --timeout 10min", 1, 1},
+    {COMMAND_CHECK, "check", "memcurve check PATH...", "judge run folders or other tools' logs",
+     "memcurve check gpu.csv", 1, G_MAXUINT},
+    {COMMAND_COMPARE, "compare", "memcurve compare BASE NEW", "hold a run or a suite against a baseline",
+     "memcurve compare runs/main runs/branch", 2, 2},
+    {COMMAND_REPORT, "report", "memcurve report DIR", "write a run folder's reports again", "memcurve report runs/main",
+     1, 1},
+    {COMMAND_SUITE, "suite", "memcurve suite [SCENARIO...]", "run the scenarios, and hold each to its prediction",
+     "memcurve suite --ranks 2 --out suites/new", 0, G_MAXUINT},
+    {COMMAND_LIST, "list", "memcurve list", "list the scenarios", "memcurve list", 0, 0},
+    {COMMAND_DOCTOR, "doctor", "memcurve doctor", "say what can be measured on this machine", "memcurve doctor", 0, 0},
+    {0},
+};
+
+static void *field(const Option *option, Options *options) {
+    return (char *)options + option->detail;
+}
+
+static bool take_switch(const Option *option, Options *options, const char *text, GError **error) {
+    return *(bool *)field(option, options) = true;
+}
+
+static bool take_text(const Option *option, Options *options, const char *text, GError **error) {
+    *(const char **)field(option, options) = text;
+    return true;
+}
+
+static bool take_another(const Option *option, Options *options, const char *text, GError **error) {
+    g_ptr_array_add(*(GPtrArray **)field(option, options), (char *)text);
+    return true;
+}
+
+/* The choices are those that the help shows. */
+static int choice_of(const Option *option, const char *text, GError **error) {
+    g_auto(GStrv) choices = g_strsplit(option->value, "|", -1);
+    for (int i = 0; choices[i]; i++)
+        if (strcmp(choices[i], text) == 0)
+            return i;
+    error_set(error, "choose one of %s", option->value);
+    return -1;
+}
+
+static bool take_word(const Option *option, Options *options, const char *text, GError **error) {
+    return choice_of(option, text, error) >= 0 && take_text(option, options, text, error);
+}
+
+static bool take_format(const Option *option, Options *options, const char *text, GError **error) {
+    int choice = choice_of(option, text, error);
+    options->format = (Format)MAX(choice, 0);
+    return choice >= 0;
+}
+
+static bool take_decimal(const Option *option, Options *options, const char *text, GError **error) {
+    options->log.decimal = (Decimal)(choice_of(option, text, error) + DECIMAL_POINT);
+    return options->log.decimal != DECIMAL_UNKNOWN;
+}
+
+static bool take_number(const Option *option, Options *options, const char *text, GError **error) {
+    gint64 *number = field(option, options), least = number != &options->seed,
+           most = number == &options->devices ? 64
+                  : number == &options->scale ? 4096
+                                              : G_MAXINT32;
+    most = number == &options->seed ? G_MAXINT64 : most;
+    return g_ascii_string_to_signed(text, 10, least, most, number, NULL) ||
+           error_set(error, "give a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT, least, most);
+}
+
+static bool take_limit(const Option *option, Options *options, const char *text, GError **error) {
+    return policy_add_limit(&options->rules, (LimitKind)option->detail, text, error);
+}
+
+static bool take_warm_up(const Option *option, Options *options, const char *text, GError **error) {
+    return policy_set_warm_up(&options->rules, text, error);
+}
+
+static bool take_timeout(const Option *option, Options *options, const char *text, GError **error) {
+    return quantity_duration(text, &options->timeout_s, error) &&
+           (options->timeout_s > 0 || error_set(error, "give a time above 0"));
+}
+
+static bool take_device_memory(const Option *option, Options *options, const char *text, GError **error) {
+    return quantity_size(text, &options->device_memory, error) &&
+           ((options->device_memory >= 1 && options->device_memory < 1e18) ||
+            error_set(error, "give a size such as 64MiB"));
+}
+
+static bool take_unit(const Option *option, Options *options, const char *text, GError **error) {
+    options->log.unit = quantity_unit(text);
+    return options->log.unit > 0 || error_set(error, "use B, KiB, MiB, GiB, kB, MB or GB");
+}
+
+#define AT(member) offsetof(Options, member)
+
+const Option OPTIONS[] = {
+    {"variant", "leaky|fixed", COMMAND_SCENARIO, take_word, AT(variant), "the bug (the default) or its fix"},
+    {"backend", "auto|cuda|cpu", SCENARIOS, take_word, AT(backend), "auto takes the CPU where there is no GPU"},
+    {"steps", "N", COMMAND_SCENARIO, take_number, AT(steps), "steps in all"},
+    {"epochs", "N", COMMAND_SCENARIO, take_number, AT(epochs), "epochs, of 20 steps unless --steps is given too"},
+    {"seed", "S", SCENARIOS, take_number, AT(seed), "for the data and the weights"},
+    {"scale", "N", SCENARIOS, take_number, AT(scale), "a model of N times the 85,000 parameters"},
+    {"with", "TWIST", COMMAND_SCENARIO, take_text, AT(twist), "another form of the scenario, where it has one"},
+    {"ranks", "N,N...", COMMAND_SUITE, take_text, AT(ranks), "the rank counts to try; by default 1,2,4"},
+    {"launcher", "COMMAND", COMMAND_SUITE, take_text, AT(launcher),
+     "what goes before the rank count; by default 'mpirun -np'"},
+    {"devices", "N", SCENARIOS, take_number, AT(devices), "use at most N devices on a host"},
+    {"device-memory", "SIZE", COMMAND_SCENARIO, take_device_memory, 0, "run out of device memory at this size"},
+    {"checkpoints", "DIR", COMMAND_SCENARIO, take_text, AT(checkpoints), "keep the scenario's checkpoints there"},
+    {"max-growth", "[METRIC=]SIZE/UNIT", JUDGES, take_limit, LIMIT_GROWTH, "UNIT is step, epoch, s, min or h"},
+    {"max-peak", "[METRIC=]SIZE", JUDGES, take_limit, LIMIT_PEAK, "a ceiling"},
+    {"max-skew", "[METRIC=]SIZE", JUDGES, take_limit, LIMIT_SKEW, "imbalance between ranks or devices"},
+    {"capacity", "[METRIC=]SIZE", JUDGES, take_limit, LIMIT_CAPACITY, "what the forecast counts down to"},
+    {"limits", "FILE", JUDGES, take_another, AT(limits_files), "the same limits, from a CSV file"},
+    {"suppressions", "FILE", JUDGES | COMMAND_COMPARE, take_another, AT(suppressions_files),
+     "call sites to excuse, from a CSV file"},
+    {"no-default-suppressions", NULL, STARTS, take_switch, AT(no_default_suppressions), "excuse only your own"},
+    {"warmup", "N|N%|Ns", JUDGES | COMMAND_COMPARE, take_warm_up, 0, "instead of the warm-up that is found"},
+    {"column", "NAME", READS, take_another, AT(log.columns), "the column to judge, by name or number"},
+    {"unit", "U", READS, take_unit, 0, "the unit of its values, such as MiB"},
+    {"decimal", "point|comma", READS, take_decimal, 0, "where the log does not show it"},
+    {"out", "DIR", WRITES, take_text, AT(out), "the folder for the results"},
+    {"force", NULL, WRITES, take_switch, AT(force), "replace the results that are in it"},
+    {"format", "text|csv|json", JUDGES | COMMAND_COMPARE | COMMAND_SUITE, take_format, 0,
+     "csv and json go to standard output"},
+    {"no-agent", NULL, LIVE, take_switch, AT(no_agent), "the outside view only"},
+    {"no-cupti", NULL, STARTS, take_switch, AT(no_cupti), "leave CUPTI to a profiler that the job starts"},
+    {"fail-fast", NULL, LIVE, take_switch, AT(fail_fast), "stop once failure is certain"},
+    {"timeout", "TIME", LIVE, take_timeout, 0, "stop after this long, as in 90s or 5min"},
+    {"help", NULL, ANY, take_switch, AT(help), "this text"},
+    {"version", NULL, ANY, take_switch, AT(version), "the version"},
+    {"man-page", NULL, ANY, take_switch, AT(man_page), NULL},
+    {"bash-completion", NULL, ANY, take_switch, AT(bash_completion), NULL},
+    {0},
+};

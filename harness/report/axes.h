@@ -1,0 +1,30 @@
+/* The frame of a chart: its title, its axes, its legend, and the plot in between. */
+#ifndef MEMCURVE_AXES_H
+#define MEMCURVE_AXES_H
+
+#include "judge/judge.h"
+
+typedef struct {
+    GString *out;
+    double left, right, bottom, top; /* the values at the plot's edges */
+    bool is_bytes;
+    Axis axis;
+    GString *legend;
+    int legend_x, legend_rows;
+    size_t start; /* of the chart in `out` */
+} Axes;
+
+typedef enum { KEY_LINE, KEY_FIT, KEY_LIMIT, KEY_AREA } KeyKind;
+
+/* Opens the plot. The first seven fields have to be set. */
+void axes_begin(Axes *axes);
+/* Adds "x,y " in the plot's own coordinates. */
+void axes_point(const Axes *axes, double x, double y);
+/* A straight line; `classes` are from chart.css. */
+void axes_line(const Axes *axes, const char *classes, double x1, double y1, double x2, double y2);
+void axes_shade(const Axes *axes, const char *colour, const char *name, double from, double to);
+void axes_key(Axes *axes, KeyKind kind, const char *colour, const char *label);
+/* With `standalone` the result is a file of its own, with its style in it. */
+void axes_end(Axes *axes, const char *title, bool standalone);
+
+#endif

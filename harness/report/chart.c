@@ -1,0 +1,222 @@
+#include "report/chart.h"
+
+#include <math.h>
+
+#include "report/axes.h"
+#include "report/markup.h"
+#include "report/wording.h"
+
+static const char *const COLOURS[CHART_MAX_LINES] = {"c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7"};
+
+Chart *chart_new(char *title) {
+    return g_memdup2(&(Chart){.title = title, .crowd = g_ptr_array_new()}, sizeof(Chart));
+}
+
+void chart_add_line(Chart *chart, const Finding *finding, const char *label) {
+    if (!finding || finding->sketch_count < 2 || chart->line_count == CHART_MAX_LINES ||
+        (chart->line_count && finding->axis != chart->lines[0].finding->axis))
+        return;
+    chart->lines[chart->line_count].finding = finding;
+    chart->lines[chart->line_count++].label = g_strdup(label);
+}
+
+void chart_free(Chart *chart) {
+    for (int i = 0; i < chart->line_count; i++)
+        g_free(chart->lines[i].label);
+    g_ptr_array_unref(chart->crowd);
+    g_free(chart->title);
+    g_free(chart->name);
+    g_free(chart);
+}
+
+/* Start-up and tear-down would squeeze all the rest into a thin strip, so they do not lower the floor. */
+static void include(Axes *axes, const Finding *finding) {
+    for (int i = 0; i < finding->sketch_count; i++) {
+        const SketchPoint *point = &finding->sketch[i];
+        axes->left = fmin(axes->left, point->x);
+        axes->right = fmax(axes->right, point->x);
+        axes->top = fmax(axes->top, point->high);
+        if (i >= finding->sketch_count / 40 && !(point->x > finding->trend.end))
+            axes->bottom = fmin(axes->bottom, point->low);
+    }
+}
+
+static Axes frame_of(GString *out, const Chart *chart) {
+    const Finding *lead = chart->lines[0].finding;
+    const RoleTraits *traits = metric_traits(lead->metric.role);
+    Axes axes = {out, INFINITY, -INFINITY, INFINITY, -INFINITY, traits->is_bytes, .axis = lead->axis};
+    for (int i = 0; i < chart->line_count; i++)
+        include(&axes, chart->lines[i].finding);
+    for (guint i = 0; i < chart->crowd->len; i++)
+        include(&axes, chart->crowd->pdata[i]);
+    axes.bottom = isfinite(axes.bottom) ? axes.bottom : 0;
+    if (lead->limits[LIMIT_PEAK] < 2 * axes.top)
+        axes.top = fmax(axes.top, lead->limits[LIMIT_PEAK]);
+    /* Or a few bytes of jitter would fill the chart. */
+    double range = fmax(axes.top - axes.bottom, fmax(lead->growing ? 4 : traits->floor, 1e-5 * fabs(axes.top)));
+    double middle = (axes.top + axes.bottom) / 2;
+    axes.bottom = axes.bottom >= 0 ? MAX(middle - 0.56 * range, 0) : middle - 0.56 * range;
+    axes.top = axes.bottom + 1.12 * range;
+    axes.right = axes.right > axes.left ? axes.right : axes.left + fmax(1, 1e-6 * fabs(axes.left));
+    return axes;
+}
+
+/* From the lows to the highs: out along the top, and back along the bottom. */
+static void add_range(const Axes *axes, const char *colour, const SketchPoint *points, int count) {
+    bool has_width = false;
+    for (int i = 0; i < count; i++)
+        has_width |= points[i].high - points[i].low > (axes->top - axes->bottom) / 200;
+    if (!has_width)
+        return;
+    g_string_append_printf(axes->out, "<polygon class=\"range %s\" points=\"", colour);
+    for (int i = 0; i < 2 * count; i++) {
+        const SketchPoint *point = &points[i < count ? i : 2 * count - 1 - i];
+        axes_point(axes, point->x, i < count ? point->high : point->low);
+    }
+    g_string_append(axes->out, "\"/>");
+}
+
+static void add_crowd(Axes *axes, GPtrArray *crowd) {
+    SketchPoint spread[SKETCH_POINTS / 2] = {0};
+    bool is_met[G_N_ELEMENTS(spread)] = {0};
+    int places = G_N_ELEMENTS(spread), count = 0;
+    for (guint i = 0; i < crowd->len; i++) {
+        const Finding *finding = crowd->pdata[i];
+        for (const SketchPoint *point = finding->sketch; point < finding->sketch + finding->sketch_count; point++) {
+            int at = (int)lround(fmin(fmax((point->x - axes->left) / (axes->right - axes->left), 0), 1) * (places - 1));
+            spread[at] = is_met[at] ? (SketchPoint){spread[at].x, .low = MIN(spread[at].low, point->low),
+                                                    .high = MAX(spread[at].high, point->high)}
+                                    : *point;
+            is_met[at] = true;
+        }
+    }
+    for (int at = 0; at < places; at++)
+        if (is_met[at])
+            spread[count++] = spread[at];
+    g_autofree char *label = g_strdup_printf("spread of %u ranks", crowd->len);
+    add_range(axes, "c7", spread, count);
+    axes_key(axes, KEY_AREA, "c7", label);
+}
+
+/* A phase that is part of most steps would only tint the whole chart. */
+static void add_phases(Axes *axes, const Finding *lead) {
+    static const char *const TINTS[] = {"c2", "c3", "c4", "c5"};
+    for (int phase = 0, shown = 0; phase < lead->phase_count && shown < (int)G_N_ELEMENTS(TINTS); phase++) {
+        int met = 0;
+        for (int i = 1; i + 1 < lead->sketch_count; i++)
+            met += lead->sketch[i].phases >> phase & 1;
+        if (!lead->phases[phase].name || !met || met > lead->sketch_count / 2)
+            continue;
+        for (int i = 0, from = -1; i < lead->sketch_count; i++) {
+            bool within = i + 1 < lead->sketch_count && lead->sketch[i].phases >> phase & 1;
+            if (!within && from >= 0)
+                axes_shade(axes, TINTS[shown], lead->phases[phase].name, lead->sketch[from].x, lead->sketch[i].x);
+            from = !within ? -1 : from < 0 ? i : from;
+        }
+        axes_key(axes, KEY_AREA, TINTS[shown++], lead->phases[phase].name);
+    }
+}
+
+static char *rate_label(const Finding *finding, const char *what, double rate) {
+    return g_strdup_printf("%s %s/%s", what, wording_amount(finding, rate).text, axis_name(finding->per));
+}
+
+/* The judge fits a curve without its one-off jumps, so the line is laid through the middle of what is drawn. */
+static void add_fit(Axes *axes, const Finding *lead) {
+    double from = lead->trend.rate.from, end = lead->trend.end, x = 0, y = 0, count = 0, pace = lead->pace[lead->per];
+    for (const SketchPoint *point = lead->sketch; point < lead->sketch + lead->sketch_count; point++) {
+        if (point->x < from || point->x > end)
+            continue;
+        x += point->x;
+        y += lead->trend.shape == SHAPE_RISING_PEAKS ? point->high : point->mean;
+        count++;
+    }
+    if (!count || lead->trend.shape == SHAPE_TOO_SHORT || !isfinite(lead->rate_high - lead->rate_low))
+        return;
+    x /= count;
+    y /= count;
+    g_string_append(axes->out, "<polygon class=\"ink\" points=\"");
+    for (int corner = 0; corner < 4; corner++) {
+        double at = corner == 0 || corner == 3 ? from : end;
+        axes_point(axes, at, y + (at - x) * (corner < 2 ? lead->rate_low : lead->rate_high) / pace);
+    }
+    g_string_append(axes->out, "\"/>");
+    double start = y + (from - x) * lead->rate / pace, limit = lead->limits[LIMIT_GROWTH];
+    g_autofree char *fitted = rate_label(lead, "fit", lead->rate), *allowed = rate_label(lead, "limit", limit);
+    axes_line(axes, "fit ink", from, start, end, y + (end - x) * lead->rate / pace);
+    axes_key(axes, KEY_FIT, "ink", fitted);
+    if (!isnan(limit)) {
+        axes_line(axes, "limit ink", from, start, end, start + (end - from) * limit / pace);
+        axes_key(axes, KEY_LIMIT, "ink", allowed);
+    }
+}
+
+static void add_ceiling(Axes *axes, const Finding *lead, const char *what, double ceiling) {
+    g_autofree char *label = g_strdup_printf("%s %s", what, wording_amount(lead, ceiling).text);
+    axes_line(axes, "limit ink", axes->left, ceiling, axes->right, ceiling);
+    axes_key(axes, KEY_LIMIT, "ink", label);
+}
+
+static void draw_forecast(GString *out, const Chart *chart, bool standalone) {
+    const Finding *lead = chart->lines[0].finding;
+    const Forecast *forecast = &lead->forecast;
+    double now = finding_position(lead, lead->trend.end), latest = fmin(forecast->latest, 100 * forecast->expected);
+    Axes axes = {out,
+                 0,
+                 1.06 * fmax(fmin(latest, 2 * forecast->expected), 1),
+                 0,
+                 1.08 * fmax(fmax(forecast->capacity, forecast->held), 1),
+                 metric_traits(lead->metric.role)->is_bytes,
+                 .axis = lead->per};
+    axes_begin(&axes);
+    axes_shade(&axes, "c7", "this run", 0, now);
+    g_string_append(out, "<polygon class=\"c0\" points=\"");
+    axes_point(&axes, now, forecast->held);
+    axes_point(&axes, forecast->earliest, forecast->capacity);
+    axes_point(&axes, latest, forecast->capacity);
+    g_string_append(out, "\"/><polyline class=\"c0\" data-label=\"forecast\" points=\"");
+    for (int i = 0; i <= 100; i++)
+        axes_point(&axes, now + (forecast->expected - now) * i / 100,
+                   forecast->held + (forecast->capacity - forecast->held) * i / 100);
+    g_string_append(out, "\"/>");
+    axes_key(&axes, KEY_AREA, "c7", "this run");
+    axes_key(&axes, KEY_LINE, "c0", "all ranks that share it, at this rate");
+    add_ceiling(&axes, lead, "capacity", forecast->capacity);
+    axes_end(&axes, chart->title, standalone);
+}
+
+void chart_draw(GString *out, const Chart *chart, bool standalone) {
+    if (!chart->line_count)
+        return;
+    if (chart->is_forecast) {
+        draw_forecast(out, chart, standalone);
+        return;
+    }
+    const Finding *lead = chart->lines[0].finding;
+    /* The colour of alarm is kept for what does not pass. */
+    int shift = lead->verdict == VERDICT_PASS && !chart->is_alarming && chart->line_count < CHART_MAX_LINES;
+    Axes axes = frame_of(out, chart);
+    axes_begin(&axes);
+    for (int i = 0; i < chart->line_count; i++)
+        axes_key(&axes, KEY_LINE, COLOURS[i + shift], chart->lines[i].label);
+    if (chart->crowd->len)
+        add_crowd(&axes, chart->crowd);
+    add_phases(&axes, lead);
+    if (lead->trend.rate.from > axes.left) {
+        axes_shade(&axes, "c7", "warm-up", axes.left, lead->trend.rate.from);
+        axes_key(&axes, KEY_AREA, "c7", "warm-up");
+    }
+    for (int i = chart->line_count; i-- > 0;) {
+        const Finding *finding = chart->lines[i].finding;
+        add_range(&axes, COLOURS[i + shift], finding->sketch, finding->sketch_count);
+        markup_add(out, "<polyline class=\"%s\" data-label=\"%s\" points=\"", COLOURS[i + shift],
+                   chart->lines[i].label);
+        for (int j = 0; j < finding->sketch_count; j++)
+            axes_point(&axes, finding->sketch[j].x, finding->sketch[j].mean);
+        g_string_append(out, "\"/>");
+    }
+    add_fit(&axes, lead);
+    if (!isnan(lead->limits[LIMIT_PEAK]))
+        add_ceiling(&axes, lead, "peak limit", lead->limits[LIMIT_PEAK]);
+    axes_end(&axes, chart->title, standalone);
+}

@@ -1,0 +1,37 @@
+/* Charts of findings, as SVG. */
+#ifndef MEMCURVE_CHART_H
+#define MEMCURVE_CHART_H
+
+#include "store/results.h"
+
+enum { CHART_MAX_LINES = 8 };
+
+typedef struct {
+    char *title;
+    char *name; /* for its file: safe, and unique within a run */
+
+    struct {
+        const Finding *finding;
+        char *label;
+    } lines[CHART_MAX_LINES]; /* the first gives the fit, the limit and the phases */
+
+    int line_count;
+    GPtrArray *crowd; /* Finding: drawn as one spread */
+    bool is_alarming; /* though the first line passes by itself */
+    bool is_forecast; /* of the first line's */
+    bool is_minor;    /* it passes, and is no metric that people look for */
+} Chart;
+
+/* Takes over `title`. */
+Chart *chart_new(char *title);
+/* Passes over a finding that has too few points, and one too many. */
+void chart_add_line(Chart *chart, const Finding *finding, const char *label);
+void chart_free(Chart *chart);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chart, chart_free)
+/* Draws nothing for a chart without lines. */
+void chart_draw(GString *out, const Chart *chart, bool standalone);
+
+/* gallery.c: a run's charts, one for each metric with its ranks overlaid, those that matter most first. */
+GPtrArray *charts_of(const Results *results);
+
+#endif

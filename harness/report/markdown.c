@@ -1,0 +1,64 @@
+/* summary.md, for the page of a CI job. */
+#include <string.h>
+
+#include "report/report.h"
+#include "report/summary.h"
+
+/* Also breaks up what GitHub and GitLab would turn into a link, a mention or an emoji. */
+void markdown_add_text(GString *out, const char *text) {
+    for (const char *at = text; *at; at++) {
+        bool begins_link = *at == '@' || (*at == ':' && at[1] != ' ' && !g_ascii_isdigit(at[1])) ||
+                           (*at == '.' && at - text >= 3 && !g_ascii_strncasecmp(at - 3, "www", 3));
+        if (strchr("\\`*_[]<>|&~#!$", *at) || (at == text && strchr("-+=", *at)))
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *at);
+        g_string_append(out, begins_link ? "&#8203;" : "");
+    }
+}
+
+void markdown_add_table(GString *out, const char *lines) {
+    g_auto(GStrv) rows = g_strsplit(lines, "\n", -1);
+    for (char **row = rows; *row && **row; row++) {
+        g_auto(GStrv) cells = g_strsplit(*row, "\t", -1);
+        for (char **cell = cells; *cell; cell++) {
+            markdown_add_text(g_string_append(out, "| "), *cell);
+            g_string_append_c(out, ' ');
+        }
+        g_string_append(out, "|\n");
+        for (char **cell = cells; row == rows && *cell; cell++)
+            g_string_append(out, cell[1] ? "|---" : "|---|\n");
+    }
+    g_string_append(out, *lines ? "\n" : "");
+}
+
+GString *markdown_begin(const char *status, const char *sentence, bool emulated) {
+    GString *out = g_string_new(NULL);
+    g_string_append_printf(out, "### memcurve: %s\n\n**", status);
+    markdown_add_text(out, sentence);
+    return g_string_append(out, emulated ? "**\n\n" SUMMARY_EMULATED "\n\n" : "**\n\n");
+}
+
+static void add_items(GString *out, GPtrArray *sentences) {
+    for (guint i = 0; i < sentences->len; i++) {
+        markdown_add_text(g_string_append(out, "- "), sentences->pdata[i]);
+        g_string_append_c(out, '\n');
+    }
+}
+
+char *report_markdown(const Results *results) {
+    g_auto(Summary) summary = summary_of(results);
+    GString *out = markdown_begin(summary.status, summary.conclusion, results->emulated);
+    markdown_add_table(out, summary.table->str);
+    if (summary.hidden_rows)
+        g_string_append_printf(out, "And %d more, in verdict.csv.\n\n", summary.hidden_rows);
+    g_autoptr(GString) sites = g_string_new(summary.suspects->len ? "metric\tshare\tsite\tline\n" : "");
+    for (guint i = 0; i < summary.suspects->len; i++) {
+        const Suspect *suspect = &g_array_index(summary.suspects, Suspect, i);
+        g_string_append_printf(sites, "%s\t%.0f%%\t%s\t%s\n", suspect->site->finding->name, 100 * suspect->site->share,
+                               suspect->place, suspect->source ? suspect->source : "");
+    }
+    markdown_add_table(out, sites->str);
+    add_items(out, summary.advice);
+    add_items(out, summary.notes);
+    return g_string_free(out, FALSE);
+}
