@@ -3,6 +3,7 @@ project(memcurve VERSION 0.1.0 LANGUAGES C)
 
 option(MEMCURVE_CUDA "Build the CUDA backend when the toolkit and NCCL are found" ON)
 option(MEMCURVE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MEMCURVE_FUZZ "Build the fuzzer too, which needs clang" OFF)
 option(MEMCURVE_WERROR "Treat compiler warnings as errors" OFF)
 set(MEMCURVE_TORCH_PYTHON "" CACHE FILEPATH "A Python with PyTorch and its frameworks, for the pytorch tests")
 
@@ -11,9 +12,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wvla;-Wno-unused-parameter>"
@@ -24,12 +27,18 @@ set(MEMCURVE_BIN ${PROJECT_BINARY_DIR}/bin)
 set(MEMCURVE_LIB ${PROJECT_BINARY_DIR}/lib/memcurve)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${MEMCURVE_LIB})
 
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2) # within another project, which has chosen none
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
 add_library(memcurve-marks INTERFACE)
-target_include_directories(memcurve-marks INTERFACE harness/include)
+add_library(memcurve::marks ALIAS memcurve-marks)
+target_include_directories(memcurve-marks INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/harness/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(memcurve-marks INTERFACE ${CMAKE_DL_LIBS})
 
 if(MEMCURVE_TESTS)
@@ -43,4 +52,9 @@ add_subdirectory(scenarios)
 add_subdirectory(harness)
 if(MEMCURVE_TESTS)
   add_subdirectory(ci/benchmarks)
+endif()
+
+include(cmake/memcurveTesting.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Install.cmake)
 endif()

@@ -18,3 +18,14 @@ function(memcurve_test name label)
     LABELS ${label} SKIP_RETURN_CODE 77 TIMEOUT 600
     ENVIRONMENT "${MEMCURVE_TEST_ENVIRONMENT};MEMCURVE_TEST_LABEL=${label}")
 endfunction()
+
+add_library(sanitized INTERFACE)
+set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+target_compile_options(sanitized INTERFACE -O1 ${sanitizers})
+target_link_options(sanitized INTERFACE ${sanitizers})
+
+# Older sanitizers cannot start where the kernel spreads addresses widely, so their tests go without that if they may.
+execute_process(COMMAND setarch ${CMAKE_SYSTEM_PROCESSOR} -R true RESULT_VARIABLE refused ERROR_QUIET)
+if(refused EQUAL 0)
+  set(MEMCURVE_FIXED_LAYOUT setarch ${CMAKE_SYSTEM_PROCESSOR} -R)
+endif()

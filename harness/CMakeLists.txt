@@ -24,8 +24,9 @@ target_link_libraries(memcurve-core PUBLIC PkgConfig::Libraries ${CSV_LIBRARY} $
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(memcurve ${cli_sources})
+add_executable(memcurve::memcurve ALIAS memcurve)
 target_link_libraries(memcurve PRIVATE memcurve-core)
-set_target_properties(memcurve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${MEMCURVE_BIN})
+set_target_properties(memcurve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${MEMCURVE_BIN} INSTALL_RPATH "")
 add_dependencies(memcurve memcurve-agent memcurve-agent-new memcurve-cupti)
 add_custom_command(TARGET memcurve POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink memcurve ${MEMCURVE_BIN}/harness)
 

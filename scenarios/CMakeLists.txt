@@ -33,12 +33,15 @@ function(memcurve_catalogue_entry scenario result)
   set(${result} "${entry}\t${twist}\t${line}\n" PARENT_SCOPE)
 endfunction()
 
+add_custom_target(memcurve-scenarios)
 set(catalogue "")
 foreach(scenario ${SCENARIOS})
   set(target memcurve-${scenario})
   add_executable(${target} ${scenario}.c)
   target_compile_options(${target} PRIVATE -g -fno-optimize-sibling-calls)
   target_link_libraries(${target} PRIVATE memcurve-trainer)
+  add_dependencies(memcurve-scenarios ${target})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/..")
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${scenario} RUNTIME_OUTPUT_DIRECTORY ${MEMCURVE_LIB}/scenarios)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${scenario}.c)
   memcurve_catalogue_entry(${scenario} entry)
@@ -50,9 +53,11 @@ configure_file(${PROJECT_SOURCE_DIR}/ci/limits.csv ${MEMCURVE_LIB}/limits.csv CO
 # Where the build found NCCL is the last place that is searched for it.
 if(NCCL_LIBRARY)
   get_filename_component(MEMCURVE_NCCL_FOLDER ${NCCL_LIBRARY} DIRECTORY)
-  set_target_properties(memcurve-nccl-group-calls PROPERTIES BUILD_RPATH ${MEMCURVE_NCCL_FOLDER})
+  set_target_properties(memcurve-nccl-group-calls PROPERTIES
+    BUILD_RPATH ${MEMCURVE_NCCL_FOLDER} INSTALL_RPATH "$ORIGIN/..;${MEMCURVE_NCCL_FOLDER}")
 endif()
 
+set(MEMCURVE_SCENARIOS ${SCENARIOS} PARENT_SCOPE)
 if(MEMCURVE_TESTS)
   add_subdirectory(tests)
 endif()

@@ -1,7 +1,7 @@
-add_library(agent-objects OBJECT agent.c heap.c mappings.c marks.c python.c stacks.c torch.c tracker.c)
+add_library(memcurve-agent-objects OBJECT agent.c heap.c mappings.c marks.c python.c stacks.c torch.c tracker.c)
 add_library(memcurve-agent MODULE)
 add_library(memcurve-agent-new MODULE operators.c)
-foreach(target agent-objects memcurve-agent memcurve-agent-new)
+foreach(target memcurve-agent-objects memcurve-agent memcurve-agent-new)
   # Always optimised, since it sits in every malloc, and never instrumented, since it runs in other programs.
   target_compile_options(${target} PRIVATE
     -O2 -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-plt -fexceptions
@@ -9,7 +9,7 @@ foreach(target agent-objects memcurve-agent memcurve-agent-new)
   target_link_libraries(${target} PRIVATE memcurve-marks Threads::Threads)
 endforeach()
 foreach(target memcurve-agent memcurve-agent-new)
-  target_link_libraries(${target} PRIVATE agent-objects)
+  target_link_libraries(${target} PRIVATE memcurve-agent-objects)
   target_link_options(${target} PRIVATE
     -static-libgcc -fno-sanitize=all LINKER:-z,now LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 endforeach()

@@ -59,6 +59,7 @@ static void attach(void) {
     madvise(memory, CHANNEL_SLOT_BYTES, MADV_DONTDUMP);
     SlotState *state = &memory->shared.state;
     state->aside = aside;
+    state->first_seal = state->last_seal = CHANNEL_SEAL;
     state->lane_count = state->phase_count = state->site_count = 1;
     agent->grain_bytes = TRACKER_GRAIN_BYTES;
     PUBLISH(state->claim, ADD(agent_channel->claims, 1));

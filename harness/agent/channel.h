@@ -16,6 +16,7 @@
 #define CHANNEL_PINNED_COUNTER "driver.pinned"
 /* A counter's value once it can no longer be known. */
 #define CHANNEL_ABSENT INT64_MIN
+#define CHANNEL_SEAL 0x6576727563206D65U
 
 enum {
     CHANNEL_SLOTS = 1024,
@@ -67,6 +68,7 @@ typedef struct {
     int32_t counter_count;
     Resident resident;
     Counts counts;
+    uint64_t seal;
 } Mark;
 
 typedef struct {
@@ -85,7 +87,8 @@ typedef struct {
 
 /* What the harness reads at every tick. */
 typedef struct {
-    uint32_t claim; /* not 0 once the slot is ready */
+    uint32_t claim;      /* not 0 once the slot is ready */
+    uint64_t first_seal; /* both are CHANNEL_SEAL, unless the job has written over them */
     uint32_t aside, lost;
     uint32_t skips_phases; /* the job changes phase more often than is recorded */
     uint32_t lane_count, counter_count, phase_count, fact_count, fact_changes, site_count;
@@ -95,6 +98,7 @@ typedef struct {
     Counts counts; /* all but `heap`, which is the sum of the lanes */
     char counter_names[CHANNEL_COUNTERS][CHANNEL_NAME_BYTES];
     char phase_names[CHANNEL_PHASES][CHANNEL_NAME_BYTES];
+    uint64_t last_seal;
 } SlotState;
 
 /* One thread's share of the live heap, on a cache line of its own. It may be negative; the sum counts. */
@@ -118,6 +122,11 @@ typedef struct {
     Mark marks[CHANNEL_MARKS];           /* a ring */
     _Alignas(8) char stacks[CHANNEL_STACK_BYTES];
 } Slot;
+
+static inline uint64_t channel_mark_seal(const Mark *mark) {
+    return CHANNEL_SEAL ^ (uint64_t)mark->time_ns ^ (uint64_t)mark->step << 8 ^ (uint64_t)mark->epoch << 16 ^
+           (uint64_t)mark->counts.heap << 4 ^ (uint64_t)mark->resident.anon;
+}
 
 static inline int64_t channel_slot_offset(int slot) {
     return CHANNEL_HEADER_BYTES + (int64_t)slot * CHANNEL_SLOT_BYTES;

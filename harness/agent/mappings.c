@@ -91,7 +91,9 @@ EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int descr
     return start;
 }
 
+#ifndef mmap /* which a test renames */
 EXPORT void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias("mmap")));
+#endif
 
 EXPORT int munmap(void *start, size_t bytes) {
     replace(start, bytes, false, CALLER);

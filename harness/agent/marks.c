@@ -43,6 +43,7 @@ static const Mark *record(Slot *slot) {
     mark->counter_count = (int32_t)state->counter_count;
     memcpy(mark->counts.counters, state->counts.counters, sizeof mark->counts.counters);
     memcpy(mark->counts.counter_highs, state->counts.counter_highs, sizeof mark->counts.counter_highs);
+    mark->seal = channel_mark_seal(mark);
     PUBLISH(state->mark_count, state->mark_count + 1);
     return mark;
 }
@@ -95,7 +96,7 @@ static int intern(void *table, size_t stride, uint32_t *count, uint32_t capacity
     for (; index < *count && index < capacity; index++)
         if (strncmp((char *)table + index * stride, name, CHANNEL_NAME_BYTES - 1) == 0)
             return (int)index;
-    if (index == capacity) {
+    if (index >= capacity) {
         agent_lose(LOST_NAMES);
         return -1;
     }

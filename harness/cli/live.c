@@ -4,11 +4,11 @@
 #include "launch/meeting.h"
 #include "store/rules.h"
 
-static ExitStatus report(const Options *options, const char *folder, GError **error) {
+static ExitStatus report(const Options *options, const char *folder, GHashTable *unwritten, GError **error) {
     g_auto(Policy) stored_rules_only;
     policy_init(&stored_rules_only);
-    g_autoptr(Results) results =
-        results_load((char *[]){(char *)folder, NULL}, &stored_rules_only, &(LogOptions){0}, error);
+    g_autoptr(Results) results = results_load((char *[]){(char *)folder, NULL}, &stored_rules_only,
+                                              &(LogOptions){.substitutes = unwritten, .for_own_host = true}, error);
     if (!results)
         return EXIT_USAGE;
     g_autofree char *path = g_build_filename(folder, "run.json", NULL);
@@ -24,6 +24,8 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
     plan->has_ticker = identity->watcher == 0 && output_is_styled(stderr);
     plan->fail_fast = options->fail_fast;
     plan->timeout_s = options->timeout_s;
+    if (identity->watchers > FOLDER_MAX_RANKS && !error_set(error, "a job may have at most %d ranks", FOLDER_MAX_RANKS))
+        return EXIT_USAGE;
     g_autofree char *shipped = installation_path("suppressions.csv");
     if ((plan->use_agent && !options->no_default_suppressions && !rules_read_suppressions(shipped, policy, error)) ||
         !options_policy(options, run->scenario, policy, error))
@@ -33,23 +35,24 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
         manifest_new(plan->command ? plan->command : (char *[]){NULL}, policy, identity->watchers);
     json_object_update(manifest, run->details);
     json_object_set_new(manifest, "agent", json_boolean(plan->use_agent));
+    json_object_set_new(manifest, "job", json_string(identity->token));
     FolderRequest request = {options->out,      run->name,          identity->token,
                              identity->watcher, identity->watchers, options->force};
     g_auto(Folder) folder = {0};
-    sigset_t handled;
-    Ending ending;
-    if (!folder_claim(&folder, &request, manifest, error) ||
-        !watcher_run(plan, identity, folder.path, &handled, &ending, error))
+    Outcome outcome = {0};
+    if (!folder_claim(&folder, &request, manifest, error) || !watcher_run(plan, identity, &folder, &outcome, error))
         return EXIT_USAGE;
 
+    g_autoptr(GHashTable) unwritten = outcome.unwritten;
+    Meeting meeting = {folder.path, identity, &outcome, options->rank_wait_s};
     int status = 0;
-    if (!meeting_attend(folder.path, identity, ending, &handled, &status))
+    if (!meeting_attend(&meeting, &status))
         return (ExitStatus)status;
     /* Only this watcher knows of such an error, and it has to be out before the others exit. */
     g_autoptr(GError) unreported = NULL;
-    status = (int)report(options, folder.path, &unreported);
+    status = (int)report(options, folder.path, unwritten, &unreported);
     if (unreported)
         g_printerr("memcurve: %s\n", unreported->message);
-    meeting_announce(folder.path, identity, status);
+    meeting_announce(&meeting, status);
     return (ExitStatus)status;
 }

@@ -94,7 +94,7 @@ bool options_parse(Options *options, int argc, char **argv, GError **error) {
     size_t index = 0;
     if (!find_command(options, &index, error))
         return false;
-    for (guint i = 0; i < given->len && !options->help && !options->version; i++) {
+    for (guint i = 0; i < given->len && options->command && !options->help && !options->version; i++) {
         const Option *option = given->pdata[i];
         if (!(option->commands & (int)options->command))
             return error_set(error, "--%s does not go with `%s`", option->name, COMMANDS[index].usage);

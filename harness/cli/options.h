@@ -26,7 +26,7 @@ typedef struct {
 
     const char *out;
     bool force, no_agent, no_cupti, fail_fast, no_default_suppressions;
-    double timeout_s;
+    double timeout_s, rank_wait_s;
     Format format;
     Policy rules; /* from options alone; the files' come before them */
     GPtrArray *limits_files, *suppressions_files;

@@ -82,12 +82,14 @@ static GStrv command_of(const SuiteCase *run, const Options *options, char **lau
     return g_strv_builder_end(command);
 }
 
-/* The suite chose the ranks itself, so it lets Open MPI start them on fewer cores, and in a container as root. */
+/* The suite chose the ranks itself, so it lets Open MPI start them on fewer cores, and in a container as root.
+ * Nor need it wait two seconds after each leak for ranks that have all ended. */
 static GStrv launch_environment(void) {
     static const char *const DEFAULTS[][2] = {{"OMPI_ALLOW_RUN_AS_ROOT", "1"},
                                               {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
                                               {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
-                                              {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"}};
+                                              {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+                                              {"OMPI_MCA_odls_base_sigkill_timeout", "0"}};
     GStrv environment = g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(DEFAULTS); i++)
         environment = g_environ_setenv(environment, DEFAULTS[i][0], DEFAULTS[i][1], FALSE);

@@ -93,9 +93,9 @@ static bool take_warm_up(const Option *option, Options *options, const char *tex
     return policy_set_warm_up(&options->rules, text, error);
 }
 
-static bool take_timeout(const Option *option, Options *options, const char *text, GError **error) {
-    return quantity_duration(text, &options->timeout_s, error) &&
-           (options->timeout_s > 0 || error_set(error, "give a time above 0"));
+static bool take_time(const Option *option, Options *options, const char *text, GError **error) {
+    double *seconds = field(option, options);
+    return quantity_duration(text, seconds, error) && (*seconds > 0 || error_set(error, "give a time above 0"));
 }
 
 static bool take_device_memory(const Option *option, Options *options, const char *text, GError **error) {
@@ -144,7 +144,8 @@ const Option OPTIONS[] = {
     {"no-agent", NULL, LIVE, take_switch, AT(no_agent), "the outside view only"},
     {"no-cupti", NULL, STARTS, take_switch, AT(no_cupti), "leave CUPTI to a profiler that the job starts"},
     {"fail-fast", NULL, LIVE, take_switch, AT(fail_fast), "stop once failure is certain"},
-    {"timeout", "TIME", LIVE, take_timeout, 0, "stop after this long, as in 90s or 5min"},
+    {"timeout", "TIME", LIVE, take_time, AT(timeout_s), "stop after this long, as in 90s or 5min"},
+    {"rank-wait", "TIME", STARTS, take_time, AT(rank_wait_s), "how long finished ranks wait for the rest"},
     {"help", NULL, ANY, take_switch, AT(help), "this text"},
     {"version", NULL, ANY, take_switch, AT(version), "the version"},
     {"man-page", NULL, ANY, take_switch, AT(man_page), NULL},

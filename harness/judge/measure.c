@@ -143,10 +143,15 @@ static void measure_attempt(const RankCurves *rank, const Curve *curve, const At
 }
 
 /* Of a job that restarted: the attempt that grows most clearly, or else the longest. */
-static bool matters_more(const Trend *a, const Trend *b) {
+static bool matters_more(const Finding *one, const Finding *other) {
+    const Trend *a = &one->trend, *b = &other->trend;
     if ((a->shape == SHAPE_TOO_SHORT) != (b->shape == SHAPE_TOO_SHORT))
         return b->shape == SHAPE_TOO_SHORT;
     double length_a = a->end - a->start, length_b = b->end - b->start;
+    if (one->axis != other->axis) {
+        length_a /= one->pace[AXIS_TIME];
+        length_b /= other->pace[AXIS_TIME];
+    }
     /* A far shorter attempt may have ended in its warm-up. */
     if ((a->strength >= 1) != (b->strength >= 1) && MIN(length_a, length_b) > 0.25 * MAX(length_a, length_b))
         return a->strength >= 1;
@@ -172,7 +177,7 @@ static Finding *measure_curve(const RankCurves *rank, const Curve *curve, const 
     for (int i = 0; i < curve->attempt_count; i++) {
         Finding candidate = blank;
         measure_attempt(rank, curve, &curve->attempts[i], policy, &candidate);
-        bool replaces = i == 0 || matters_more(&candidate.trend, &finding->trend);
+        bool replaces = i == 0 || matters_more(&candidate, finding);
         g_free(replaces ? finding->sketch : candidate.sketch);
         *finding = replaces ? candidate : *finding;
     }

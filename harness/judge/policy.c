@@ -60,15 +60,16 @@ bool policy_add_limit(Policy *policy, LimitKind kind, const char *text, GError *
 }
 
 bool policy_set_warm_up(Policy *policy, const char *text, GError **error) {
-    const char *unit = quantity_scan(text, &policy->warm_up);
+    double length = 0;
+    const char *unit = quantity_scan(text, &length);
+    WarmUpKind kind = !unit || !*unit ? WARM_UP_STEPS : strcmp(unit, "%") == 0 ? WARM_UP_PERCENT : WARM_UP_SECONDS;
+    if (!unit || length < 0 ||
+        (kind == WARM_UP_SECONDS ? !quantity_duration(text, &length, NULL) : *unit && length >= 100))
+        return error_set(error, "give steps, a share under 100%% or a time, as in 50, 20%% or 30s");
+    policy->warm_up_kind = kind;
+    policy->warm_up = length;
     policy->warm_up_text = g_intern_string(text);
-    if (unit && policy->warm_up >= 0) {
-        policy->warm_up_kind = !*unit ? WARM_UP_STEPS : strcmp(unit, "%") == 0 ? WARM_UP_PERCENT : WARM_UP_SECONDS;
-        if (policy->warm_up_kind == WARM_UP_SECONDS ? quantity_duration(text, &policy->warm_up, NULL)
-                                                    : !*unit || policy->warm_up < 100)
-            return true;
-    }
-    return error_set(error, "give steps, a share under 100%% or a time, as in 50, 20%% or 30s");
+    return true;
 }
 
 void policy_extend(Policy *policy, const Policy *later) {

@@ -1,16 +1,17 @@
 #include "launch/identity.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* The innermost launcher comes first: torchrun may run under mpirun, and mpirun under srun. */
 static const struct {
-    const char *rank, *size;
+    const char *rank, *size, *local_size;
     const char *proof; /* without this the rank may be a node's or a batch script's, and not a task's */
 } LAUNCHERS[] = {
-    {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
-    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
-    {"PMI_RANK", "PMI_SIZE", "PMI_RANK"},
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS"},
+    {"RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "LOCAL_RANK"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_RANK"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", "PMI_RANK"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", NULL, "SLURM_STEP_NUM_TASKS"},
 };
 
 static const char *const JOB_VARIABLES[] = {"OMPI_MCA_orte_precondition_transports",
@@ -41,6 +42,20 @@ RankClaim identity_claim(char **environment) {
     return claim;
 }
 
+/* From a list such as "2(x3),1": three nodes of two tasks, and one of one. */
+static int slurm_tasks_here(char **environment) {
+    const char *list = g_environ_getenv(environment, "SLURM_STEP_TASKS_PER_NODE");
+    for (gint64 node = number_in(environment, "SLURM_NODEID"); list && node >= 0;
+         list = strchr(list, ',') ? strchr(list, ',') + 1 : NULL) {
+        char *rest = NULL;
+        gint64 tasks = g_ascii_strtoll(list, &rest, 10),
+               nodes = g_str_has_prefix(rest, "(x") ? g_ascii_strtoll(rest + 2, NULL, 10) : 1;
+        if ((node -= CLAMP(nodes, 1, MAX_RANK)) < 0)
+            return (int)CLAMP(tasks, 0, MAX_RANK);
+    }
+    return 0;
+}
+
 static void set_token(Identity *identity, const char *text) {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA1, text, -1);
     g_strlcpy(identity->token, hash, sizeof identity->token);
@@ -62,6 +77,8 @@ Identity identity_of_self(void) {
         if (rank != NO_RANK && rank < size && g_environ_getenv(environment, LAUNCHERS[i].proof)) {
             identity.watcher = rank;
             identity.watchers = size;
+            identity.local_watchers = LAUNCHERS[i].local_size ? MAX(number_in(environment, LAUNCHERS[i].local_size), 0)
+                                                              : slurm_tasks_here(environment);
         }
     }
     if (identity.watchers == 1)

@@ -14,6 +14,7 @@ typedef struct {
 /* This memcurve process among those that one launcher started. */
 typedef struct {
     int watcher, watchers;
+    int local_watchers; /* on this host; 0 if the launcher does not say */
     RankClaim claim;
     char token[41]; /* the same for all of them, and for no other job */
 } Identity;

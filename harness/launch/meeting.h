@@ -5,8 +5,15 @@
 
 #include "launch/watcher.h"
 
+typedef struct {
+    const char *folder;
+    const Identity *identity;
+    const Outcome *outcome;
+    double rank_wait_s; /* for ranks that have not ended; 0 to wait while they are busy */
+} Meeting;
+
 /* True for the one watcher that is to report, and then call meeting_announce(). The others get their exit status. */
-bool meeting_attend(const char *folder, const Identity *identity, Ending ending, const sigset_t *handled, int *status);
-void meeting_announce(const char *folder, const Identity *identity, int status);
+bool meeting_attend(const Meeting *meeting, int *status);
+void meeting_announce(const Meeting *meeting, int status);
 
 #endif

@@ -15,6 +15,8 @@
 
 /* Between SIGTERM and SIGKILL. */
 static const double GRACE_S = 5;
+/* What the job leaves behind is followed until it has been idle for so long. */
+static const double IDLE_S = 10, TOO_BRIEF_S = 2;
 /* --fail-fast looks at ever longer intervals, and believes in growth once it has outlasted three of them. */
 static const double FIRST_LOOK_S = 1, LOOK_SPACING = 1.3, EARLIEST_GROWTH_S = 5;
 enum { LOOKS_FOR_CERTAINTY = 3 };
@@ -25,11 +27,13 @@ typedef struct {
     Recorder *recorder;
     pid_t pid;
     int status; /* as from waitpid */
-    bool ended;
+    bool command_ended, ended;
+    double command_ended_s;
     int interruption;       /* a signal that asked us to end */
+    int passed_on;          /* the last one that only the command itself has had, through us */
     const char *stopped_by; /* an option of ours */
     double kill_at_s, next_look_s;
-    int failing_looks;
+    int failing_looks, hidden_looks;
 } Watch;
 
 static bool is_certain_to_fail(Watch *watch, double now_s) {
@@ -51,12 +55,20 @@ static bool is_certain_to_fail(Watch *watch, double now_s) {
     return watch->failing_looks >= LOOKS_FOR_CERTAINTY && now_s >= EARLIEST_GROWTH_S;
 }
 
+static void signal_job(Watch *watch, int number) {
+    watch->passed_on = number;
+    if (watch->command_ended)
+        tree_signal(watch->recorder->tree, number, true);
+    else
+        kill(watch->pid, number);
+}
+
 static void enforce_bounds(Watch *watch) {
     const WatchPlan *plan = watch->plan;
     double now_s = recorder_now_s(watch->recorder);
     if (watch->stopped_by) {
         if (now_s >= watch->kill_at_s)
-            tree_signal(watch->recorder->tree, SIGKILL);
+            tree_signal(watch->recorder->tree, SIGKILL, false);
         return;
     }
     if (plan->timeout_s > 0 && now_s >= plan->timeout_s) {
@@ -67,7 +79,7 @@ static void enforce_bounds(Watch *watch) {
     }
     watch->kill_at_s = now_s + GRACE_S;
     if (watch->stopped_by && plan->command)
-        kill(watch->pid, SIGTERM);
+        signal_job(watch, SIGTERM);
     watch->ended |= watch->stopped_by && !plan->command;
 }
 
@@ -75,8 +87,8 @@ static void take_signal(Watch *watch, const siginfo_t *signal) {
     int number = signal->si_signo, status = 0;
     if (number == SIGCHLD) {
         for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
-            watch->status = child == watch->pid ? status : watch->status;
-            watch->ended |= child == watch->pid;
+            watch->status = child == watch->pid && !watch->command_ended ? status : watch->status;
+            watch->command_ended |= child == watch->pid;
         }
         return;
     }
@@ -91,8 +103,44 @@ static void take_signal(Watch *watch, const siginfo_t *signal) {
                         : signal->si_pid == getppid() && getpgrp() == getpid() && g_getenv("OMPI_COMM_WORLD_RANK");
     if (!watch->plan->command)
         watch->ended |= watch->interruption != 0;
-    else if (!to_group || getpgid(watch->pid) != getpgrp())
-        kill(watch->pid, number);
+    else if (!to_group || watch->command_ended || getpgid(watch->pid) != getpgrp())
+        signal_job(watch, number);
+}
+
+static bool was_told_to_end(const Watch *watch) {
+    return watch->stopped_by || watch->interruption ||
+           (WIFSIGNALED(watch->status) && WTERMSIG(watch->status) == watch->passed_on);
+}
+
+/* A shell that dies of a signal leaves its child unaware of it, and a job that daemonises has only begun. A small
+ * helper that outlives a finished job is left alone. */
+static void look_after_orphans(Watch *watch) {
+    const Tree *tree = watch->recorder->tree;
+    double now_s = recorder_now_s(watch->recorder);
+    int64_t largest = tree_largest_anon(tree);
+    if (!watch->command_ended_s && was_told_to_end(watch) && watch->passed_on)
+        tree_signal(tree, watch->passed_on, true);
+    watch->command_ended_s = watch->command_ended_s ? watch->command_ended_s : now_s;
+    bool goes_on = watch->status == 0 && (2 * largest >= tree->largest_anon || watch->command_ended_s < TOO_BRIEF_S);
+    double idle_s = now_s - MAX(watch->recorder->busy_s, watch->command_ended_s);
+    watch->ended =
+        largest < 0 || !(goes_on || was_told_to_end(watch)) || idle_s > (was_told_to_end(watch) ? GRACE_S : IDLE_S);
+    if (!watch->ended && !was_told_to_end(watch) && now_s > watch->command_ended_s + 1)
+        text_note(watch->recorder->notices,
+                  "the command left processes running, which were followed until they ended or fell idle");
+}
+
+static void look(Watch *watch) {
+    Recorder *recorder = watch->recorder;
+    bool is_visible = g_hash_table_contains(recorder->tree->members, GINT_TO_POINTER(watch->pid));
+    enforce_bounds(watch);
+    if (!watch->plan->command)
+        watch->ended |= !is_visible;
+    else if (watch->command_ended)
+        look_after_orphans(watch);
+    else if ((watch->hidden_looks = is_visible ? 0 : watch->hidden_looks + 1) == LOOKS_FOR_CERTAINTY)
+        text_note(recorder->notices,
+                  "/proc does not show the job (is it mounted with hidepid?), so it was not measured");
 }
 
 static void follow(Watch *watch, const sigset_t *handled) {
@@ -103,19 +151,18 @@ static void follow(Watch *watch, const sigset_t *handled) {
         struct timespec wait = {(time_t)MAX(wait_s, 0), (long)(fmod(MAX(wait_s, 0), 1) * 1e9)};
         if (sigtimedwait(handled, &signal, &wait) > 0)
             take_signal(watch, &signal);
-        if (watch->ended || recorder_now_s(watch->recorder) < next_s)
+        bool has_just_ended = watch->command_ended && !watch->command_ended_s;
+        if (watch->ended || (recorder_now_s(watch->recorder) < next_s && !has_just_ended))
             continue;
         next_s = recorder_update(watch->recorder);
         next_s += recorder_now_s(watch->recorder);
-        enforce_bounds(watch);
+        look(watch);
         if (watch->plan->has_ticker)
             ticker_update(&ticker, watch->recorder, watch->plan->timeout_s);
-        if (!watch->plan->command)
-            watch->ended |= !g_hash_table_contains(watch->recorder->tree->members, GINT_TO_POINTER(watch->pid));
     }
     ticker_end(&ticker);
-    if (watch->stopped_by && watch->plan->command)
-        tree_signal(watch->recorder->tree, SIGKILL); /* whatever the job left behind */
+    if (watch->plan->command && was_told_to_end(watch))
+        tree_signal(watch->recorder->tree, SIGKILL, false);
 }
 
 static json_t *describe_ending(const Watch *watch, bool out_of_memory, Ending *ending) {
@@ -142,7 +189,9 @@ static json_t *describe_ending(const Watch *watch, bool out_of_memory, Ending *e
         summary = g_strdup_printf("%s ended because another rank had failed", who);
     } else if (out_of_memory) {
         how = "out-of-memory";
-        summary = g_strdup_printf("%s died, and the kernel killed for lack of memory meanwhile", who);
+        summary = g_strdup_printf(signal == SIGKILL ? "%s was killed by the kernel's OOM killer"
+                                                    : "%s failed, and the kernel's OOM killer struck while it ran",
+                                  who);
     } else {
         summary = signal ? g_strdup_printf("%s was killed by signal %d (%s)", who, signal, strsignal(signal))
                          : g_strdup_printf("%s exited with status %d", who, code);
@@ -154,10 +203,9 @@ static json_t *describe_ending(const Watch *watch, bool out_of_memory, Ending *e
                      round(recorder_now_s(watch->recorder) * 1000) / 1000);
 }
 
-bool watcher_run(const WatchPlan *plan, const Identity *identity, const char *folder, sigset_t *handled, Ending *ending,
-                 GError **error) {
+bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder, Outcome *outcome, GError **error) {
     static const int SIGNALS[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ};
-    sigset_t original;
+    sigset_t original, *handled = &outcome->handled;
     sigemptyset(handled);
     for (size_t i = 0; i < G_N_ELEMENTS(SIGNALS); i++) {
         struct sigaction action; /* what nohup and the like have switched off stays off */
@@ -175,14 +223,17 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, const char *fo
                    .next_look_s = FIRST_LOOK_S};
     if (watch.pid > 0) {
         g_autoptr(Recorder) recorder = watch.recorder =
-            recorder_new(folder, identity, watch.pid, plan->command != NULL, link, start_ns);
+            recorder_new(folder->path, identity, watch.pid, plan->command != NULL, link, start_ns);
         if (no_link)
             text_note(recorder->notices, "%s, so the job is seen from outside only", no_link->message);
         if (plan->use_cupti && g_getenv(JOB_INJECTION_VARIABLE))
             text_note(recorder->notices,
                       "another tool has set " JOB_INJECTION_VARIABLE ", so memcurve left CUPTI to it");
         follow(&watch, handled);
-        recorder_finish(recorder, describe_ending(&watch, machine_oom_kills(getpid()) > oom_kills, ending));
+        recorder_finish(recorder, describe_ending(&watch, machine_oom_kills(getpid()) > oom_kills, &outcome->ending),
+                        folder);
+        outcome->seconds = recorder_now_s(recorder);
+        outcome->unwritten = recorder_unwritten(recorder);
     }
     if (link)
         link_close(link);

@@ -16,8 +16,13 @@ typedef struct {
 
 typedef enum { ENDING_FINISHED, ENDING_FAILED, ENDING_INTERRUPTED } Ending;
 
-/* Leaves the signals in `handled` blocked, so that the reports can still be written. */
-bool watcher_run(const WatchPlan *plan, const Identity *identity, const char *folder, sigset_t *handled, Ending *ending,
-                 GError **error);
+typedef struct {
+    Ending ending;
+    double seconds;
+    sigset_t handled;      /* these stay blocked, so that the reports can still be written */
+    GHashTable *unwritten; /* see recorder_unwritten(); the caller's to free */
+} Outcome;
+
+bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder, Outcome *outcome, GError **error);
 
 #endif

@@ -1,5 +1,6 @@
 #include "probe/census.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -7,7 +8,7 @@
 
 /* Below this, the other processes are a shell or the like, and their shared pages are not worth sorting out. */
 static const int64_t SMALL_BYTES = 8 << 20;
-static const int64_t UNCOUNTED_BYTES = 256 << 10;
+static const int64_t UNCOUNTED_BYTES = 256 << 10, STIR_PAGES = 32;
 
 /* A new process may still be sharing all its parent's memory, between vfork and exec. */
 static bool is_counted(const Process *process, const Process *main) {
@@ -57,10 +58,12 @@ static double processor_s(void) {
     return (double)spent.tv_sec + (double)spent.tv_nsec / 1e9;
 }
 
-/* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core. */
+/* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core.
+ * Workers that take no page faults and give nothing back hardly need reading. */
 static bool proportional_is_due(const Census *census, double now_s, double working_s) {
     double cost = census->proportional_cost_s;
-    return now_s - census->proportional_s >= CLAMP(working_s / 32, 3 * cost, 200 * cost);
+    bool has_stirred = llabs(census->stir - census->stir_at_reading) >= STIR_PAGES;
+    return now_s - census->proportional_s >= (has_stirred ? CLAMP(working_s / 32, 3 * cost, 200 * cost) : 400 * cost);
 }
 
 /* Less the main process's own anonymous memory, which moves too fast to be taken off a moment later. */
@@ -101,6 +104,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
     int64_t foreign = 0, unseen_anon = 0, most_descriptors = 0;
     census->processes = census->descriptors = census->heap = census->mapped = 0;
     census->has_lost_mappings = false;
+    census->stir = main->resident.shared / 4096;
     for (guint i = 0; i < members->len; i++) {
         Process *process = members->pdata[i];
         if (!is_counted(process, main))
@@ -114,6 +118,8 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         note_blind_spot(process, notices);
         if (process == main)
             continue;
+        census->stir +=
+            STIR_PAGES + 2 * (int64_t)process->stat.faults + (process->resident.anon + process->resident.shared) / 4096;
         others = (Resident){others.anon + process->resident.anon, 0, others.shared + process->resident.shared,
                             others.threads + process->resident.threads};
         if (process_counts_heap(process)) {
@@ -137,6 +143,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         census->proportional_cost_s = processor_s() - began_s;
         census->proportional_s = now_s;
         census->has_workers = true;
+        census->stir_at_reading = census->stir;
         census->anon = own.anon < 0 ? census->anon : MAX(sum.anon, 0);
         census->file = own.anon < 0 ? census->file : MAX(sum.file - own.file, 0);
         census->shared = MAX(sum.shared - foreign, 0);

@@ -11,6 +11,7 @@ typedef struct {
     int64_t most_descriptors;                  /* of any one; 0 while there has only ever been one */
     int64_t anon, file, threads, heap, mapped; /* what the others add to the main one's */
 
+    int64_t stir, stir_at_reading;              /* moves with the other processes' pages */
     double proportional_s, proportional_cost_s; /* when the dear reading was last taken, and what it took */
 } Census;
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -15,7 +16,8 @@ Link *link_open(GError **error) {
     link->name = g_strdup_printf("memcurve-%08x%08x", g_random_int(), g_random_int());
     link->descriptor = memfd_create(link->name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, since a file that shrank would kill whoever touched the lost pages. */
-    if (link->descriptor >= 0 && ftruncate(link->descriptor, channel_slot_offset(CHANNEL_SLOTS)) == 0 &&
+    if (link->descriptor >= 0 && fchmod(link->descriptor, 0600) == 0 &&
+        ftruncate(link->descriptor, channel_slot_offset(CHANNEL_SLOTS)) == 0 &&
         fcntl(link->descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
         (link->header = mmap(NULL, CHANNEL_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, link->descriptor, 0)) !=
             MAP_FAILED)
@@ -75,6 +77,10 @@ void peer_release(Peer *peer) {
         link->known[peer->slot] = false;
         __atomic_store_n(&link->header->owners[peer->slot], 0, __ATOMIC_RELEASE);
     }
+    peer_abandon(peer);
+}
+
+void peer_abandon(Peer *peer) {
     g_clear_pointer(&peer->mappings, g_array_unref);
     g_free(peer);
 }
@@ -82,7 +88,10 @@ void peer_release(Peer *peer) {
 void peer_refresh(Peer *peer) {
     SlotState *state = &peer->state;
     Lane lanes[CHANNEL_LANES];
+    guint32 claim = state->claim;
     copy_out(peer, offsetof(Slot, state), state, sizeof *state);
+    peer->is_garbled |=
+        claim && (state->claim != claim || state->first_seal != CHANNEL_SEAL || state->last_seal != CHANNEL_SEAL);
     state->aside = MIN(state->aside, ASIDE_COUNT - 1);
     state->lane_count = MIN(state->lane_count, CHANNEL_LANES);
     state->counter_count = MIN(state->counter_count, CHANNEL_COUNTERS);
@@ -114,9 +123,9 @@ static bool reload_mappings(Peer *peer) {
     return mappings != NULL;
 }
 
-bool peer_is_mapped(Peer *peer) {
+bool peer_is_mapped(Peer *peer, bool if_unknown) {
     if (!reload_mappings(peer))
-        return true; /* it has gone, or hides; either way its slot may not be taken yet */
+        return if_unknown;
     for (guint i = 0; i < peer->mappings->len; i++) {
         const ProcMapping *mapping = &g_array_index(peer->mappings, ProcMapping, i);
         if (strstr(mapping->path, peer->link->name) && mapping->offset == (guint64)channel_slot_offset(peer->slot))
@@ -134,8 +143,10 @@ bool peer_next_mark(Peer *peer, Mark *mark) {
         copy_out(peer, offsetof(Slot, marks) + number % CHANNEL_MARKS * sizeof *mark, mark, sizeof *mark);
         mark->counter_count = CLAMP(mark->counter_count, 0, (int)peer->state.counter_count);
         mark->phase = number == expected ? mark->phase : 0; /* after a gap no one phase led up to it */
-        if (marks_written(peer) - number < CHANNEL_MARKS)   /* or the ring has come round meanwhile */
-            return true;
+        if (marks_written(peer) - number >= CHANNEL_MARKS)  /* the ring has come round meanwhile */
+            continue;
+        peer->is_garbled |= mark->seal != channel_mark_seal(mark);
+        return !peer->is_garbled;
     }
     return false;
 }

@@ -26,6 +26,7 @@ typedef struct {
     int slot;
     pid_t pid;
     SlotState state; /* as of the last peer_refresh() */
+    bool is_garbled; /* the job has written over its slot, and nothing in it counts any more */
     guint64 marks_read;
     guint32 fact_changes_read;
     GArray *mappings;                 /* ProcMapping */
@@ -42,11 +43,13 @@ Peer *link_accept(Link *link, int *slot);
 
 /* Frees the slot for another process: only once this one has gone, or runs another program. */
 void peer_release(Peer *peer);
+/* Lets go of it and leaves its slot taken, for a process that still writes there. */
+void peer_abandon(Peer *peer);
 void peer_refresh(Peer *peer);
 /* Whether no mark has come since peer_refresh(), so that its phase is still the one that its counts belong to. */
 bool peer_is_settled(const Peer *peer);
-/* False once the process runs a program that the agent is not in. */
-bool peer_is_mapped(Peer *peer);
+/* False once the process runs a program that the agent is not in; `if_unknown` where it has gone, or hides. */
+bool peer_is_mapped(Peer *peer, bool if_unknown);
 bool peer_next_mark(Peer *peer, Mark *mark);
 /* Returns how many there are, or 0 if none has changed since the last call. */
 size_t peer_facts(Peer *peer, Fact facts[CHANNEL_FACTS]);

@@ -25,7 +25,18 @@ bool proc_read_file(const char *path, char *text, size_t room) {
 }
 
 bool proc_stat(pid_t pid, ProcStat *stat) {
-    enum { STATE = 3, PARENT = 4, THREADS = 20, START_TIME = 22, START_CODE = 26, START_STACK = 28 };
+    enum {
+        STATE = 3,
+        PARENT = 4,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
+        USER_TIME = 14,
+        SYSTEM_TIME = 15,
+        THREADS = 20,
+        START_TIME = 22,
+        START_CODE = 26,
+        START_STACK = 28
+    };
     char text[1024];
     /* The name may hold spaces and brackets of its own. */
     char *open = proc_read_file(path_of(pid, "stat").text, text, sizeof text) ? strchr(text, '(') : NULL;
@@ -40,6 +51,9 @@ bool proc_stat(pid_t pid, ProcStat *stat) {
     for (int field = STATE + 1; field <= START_STACK; field++)
         fields[field] = strtoull(at, &at, 10);
     stat->parent = (pid_t)fields[PARENT];
+    stat->processor_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
+    stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+    stat->waits_for_disk = state == 'D';
     stat->start_ticks = fields[START_TIME];
     stat->image = fields[START_CODE] * 31 + fields[START_STACK];
     /* A process whose first thread has left shows as a zombie while the others run on. */

@@ -12,7 +12,8 @@ typedef struct {
     pid_t parent;
     guint64 start_ticks; /* with the id, this names a process for good */
     guint64 image;       /* changes when it runs another program */
-    bool has_exited;
+    guint64 processor_ticks, faults;
+    bool has_exited, waits_for_disk;
     char name[17];
 } ProcStat;
 

@@ -6,7 +6,7 @@
 
 static const char HEADER[] = "rank,time_s,step,epoch,phase,metric,value";
 
-enum { MAX_READINGS = 12 + CHANNEL_COUNTERS + 2 * GPU_MAX };
+enum { MANY_STEPS = 1000, MAX_READINGS = 12 + CHANNEL_COUNTERS + 2 * GPU_MAX };
 
 /* All metrics at one moment. */
 typedef struct {
@@ -24,7 +24,7 @@ RankLog *rank_log_new(const char *folder, int rank) {
                      .sites = site_log_new(folder, rank),
                      .members = g_ptr_array_new(),
                      .last_rows_s = -INFINITY,
-                     .peaks = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+                     .written = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
     return log;
 }
 
@@ -32,7 +32,7 @@ void rank_log_free(RankLog *log) {
     appender_free(log->curves);
     g_clear_pointer(&log->sites, site_log_free);
     g_ptr_array_unref(log->members);
-    g_hash_table_unref(log->peaks);
+    g_hash_table_unref(log->written);
     g_free(log);
 }
 
@@ -110,11 +110,15 @@ static void gather(const RankLog *log, const Process *main, Resident own, const 
     }
 }
 
-static double *peak_of(RankLog *log, const char *metric) {
-    double *peak = g_hash_table_lookup(log->peaks, metric);
-    if (!peak)
-        g_hash_table_insert(log->peaks, (char *)metric, peak = g_new0(double, 1));
-    return peak;
+typedef struct {
+    double peak, last;
+} Written;
+
+static Written *written_of(RankLog *log, const char *metric) {
+    Written *written = g_hash_table_lookup(log->written, metric);
+    if (!written)
+        g_hash_table_insert(log->written, (char *)metric, written = g_memdup2(&(Written){0, NAN}, sizeof *written));
+    return written;
 }
 
 static GString *row_start(const RankLog *log, double time_s, const char *phase) {
@@ -132,8 +136,8 @@ static void write_row(RankLog *log, const GString *start, const char *metric, do
     csv_add_text(rows, metric);
     csv_add_number(rows, value);
     csv_end_row(rows);
-    double *peak = peak_of(log, metric);
-    *peak = MAX(*peak, value);
+    Written *written = written_of(log, metric);
+    *written = (Written){MAX(written->peak, value), value};
 }
 
 /* Peaks that came and went. `fresh` adds those of this very moment, when it gets no rows of its own. */
@@ -141,7 +145,7 @@ static void write_peaks(RankLog *log, const Readings *readings, double time_s, c
     g_autoptr(GString) start = NULL;
     for (size_t i = 0; i < readings->count; i++) {
         double value = readings->items[i].value, high = readings->items[i].high,
-               written = *peak_of(log, readings->items[i].metric);
+               written = written_of(log, readings->items[i].metric)->peak;
         double peak = high > value || (fresh && high >= value) ? high : fresh ? value : NAN;
         if (!(peak > written * (fresh ? 1.005 : 1)))
             continue;
@@ -153,8 +157,11 @@ static void write_peaks(RankLog *log, const Readings *readings, double time_s, c
 static void write_all(RankLog *log, const Readings *readings, double time_s, const char *phase, bool at_mark) {
     g_autoptr(GString) start = row_start(log, time_s, phase);
     for (size_t i = 0; i < readings->count; i++) {
-        write_row(log, start, readings->items[i].metric, readings->items[i].value);
-        if (at_mark || log->step == 0)
+        /* A run of many steps is judged by its marks, and between those only news is worth a row. */
+        if (at_mark || !(log->step >= MANY_STEPS) ||
+            readings->items[i].value != written_of(log, readings->items[i].metric)->last)
+            write_row(log, start, readings->items[i].metric, readings->items[i].value);
+        if (at_mark || !(log->step > 0))
             log->latest[metric_from_name(readings->items[i].metric).role] = readings->items[i].value;
     }
     log->last_rows_s = time_s;
@@ -200,6 +207,8 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     if (!main)
         return;
     bool is_readable = main->resident.anon >= 0;
+    if (!marker && main->was_garbled && log->step > 0)
+        log->step = log->epoch = NAN;
     /* Marks go with the census before them: the one after may already show the job's tear-down. */
     bool has_census = log->census.processes > 0;
     if (marker && has_census)
@@ -214,7 +223,7 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         const SlotState *state = main->peer ? &main->peer->state : &NO_AGENT;
         /* Among changes of phase that go unrecorded, the present one would be charged with the others' bytes. */
         const char *phase = marker && !state->skips_phases ? peer_phase_name(marker->peer, state->phase) : NULL;
-        double interval_s = log->step > 0 ? 0.5 : CLAMP(now_s / 1000, 0.02, 1), time_s = MAX(now_s, log->last_rows_s);
+        double interval_s = log->step > 0 ? 0.5 : CLAMP(now_s / 1000, 0.02, 0.6), time_s = MAX(now_s, log->last_rows_s);
         bool is_due = now_s - log->last_rows_s >= interval_s;
         Readings readings;
         gather(log, main, main->resident, &state->counts, (int)state->counter_count, &readings);

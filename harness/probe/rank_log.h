@@ -18,7 +18,7 @@ typedef struct {
     double step, epoch;        /* of the last mark */
     double latest[ROLE_COUNT]; /* at the last step, if there are steps */
     double work_begun_s, last_rows_s;
-    GHashTable *peaks; /* each metric's largest value that has been written */
+    GHashTable *written; /* each metric's largest and last value on disk */
 } RankLog;
 
 RankLog *rank_log_new(const char *folder, int rank);

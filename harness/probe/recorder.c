@@ -10,7 +10,10 @@
 #include "base/text.h"
 #include "probe/machine.h"
 
-static const double FLUSH_INTERVAL_S = 0.5;
+static const double FLUSH_INTERVAL_S = 0.25, PULSE_INTERVAL_S = 3;
+
+/* A process that is exiting cannot be read for a moment either. */
+enum { UNREADABLE_UPDATES = 20 };
 
 static json_t *new_report(pid_t root) {
     struct utsname system = {0};
@@ -50,6 +53,8 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
                            .last_flush_s = -INFINITY,
                            .first_step_s = NAN};
     g_ptr_array_add(recorder->logs, recorder->root);
+    if (identity->local_watchers)
+        json_object_set_new(recorder->report, "local_watchers", json_integer(identity->local_watchers));
     recorder->devices = devices_open(adopts, recorder->notices);
     if (recorder->devices)
         describe_gpus(recorder->report, recorder->devices->nvml);
@@ -124,7 +129,13 @@ static void note_losses(Recorder *recorder, const Process *process) {
                                          "has more call sites than the agent can hold",
                                          "has more phases, counters or facts than the agent can hold",
                                          "runs a Python whose frames cannot be read, so its stacks are native only"};
-    for (size_t i = 0; i < G_N_ELEMENTS(LOSSES); i++)
+    if (process->was_garbled)
+        text_note(recorder->notices, "%s wrote over the agent's memory, and from then on was seen from outside only",
+                  process->stat.name);
+    if (process->unreadable_updates == UNREADABLE_UPDATES)
+        text_note(recorder->notices, "/proc does not show the %s of %s (another user's process?), so that is left out",
+                  process->resident.anon < 0 ? "memory" : "descriptors", process->stat.name);
+    for (size_t i = 0; process->peer && i < G_N_ELEMENTS(LOSSES); i++)
         if (process->peer->state.lost & 1U << i)
             text_note(recorder->notices, "%s %s", process->stat.name, LOSSES[i]);
 }
@@ -181,7 +192,8 @@ static void measure_devices(Recorder *recorder, double now_s) {
 /* A program has long loaded its libraries by this age, in updates. */
 static void note_missing_agent(Recorder *recorder, const RankLog *log) {
     const Process *main = census_main(log->members, NULL);
-    if (recorder->tree->link && main && !main->peer && main->age > 20 && main->resident.anon > 1 << 19)
+    if (recorder->tree->link && main && !main->peer && !main->was_garbled && main->age > 20 &&
+        main->resident.anon > 1 << 19)
         text_note(recorder->notices,
                   "the agent is not in %s (a static or setuid program, or a cleared environment?), so it is seen from "
                   "outside only",
@@ -209,13 +221,35 @@ void recorder_flush(Recorder *recorder) {
     recorder->last_flush_s = recorder_now_s(recorder);
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
-        const GError *error = rank_log_flush(log);
-        if (error)
-            note_lost(recorder, error->message);
+        rank_log_flush(log);
         if (log->rank != NO_RANK)
             facts_of(recorder, log->rank);
     }
     write_report(recorder);
+}
+
+/* At work is a job that takes steps, 1% of a core or more memory, or waits for a disk. The other ranks want to know. */
+static void take_pulse(Recorder *recorder, double now_s) {
+    __typeof__(recorder->pulse) pulse = {.time_s = now_s}, before = recorder->pulse;
+    bool waits_for_disk = false;
+    if (now_s - before.time_s < PULSE_INTERVAL_S)
+        return;
+    for (guint i = 0; i < recorder->tree->processes->len; i++) {
+        const Process *process = recorder->tree->processes->pdata[i];
+        pulse.processor_ticks += (int64_t)process->stat.processor_ticks;
+        pulse.anon += process->resident.anon;
+        pulse.steps += process->peer ? (double)process->peer->state.step : 0;
+        waits_for_disk |= process->stat.waits_for_disk;
+    }
+    recorder->pulse = pulse;
+    double share = fabs((double)(pulse.processor_ticks - before.processor_ticks)) / (double)sysconf(_SC_CLK_TCK) /
+                   (now_s - before.time_s);
+    if (share < 0.01 && pulse.anon == before.anon && pulse.steps == before.steps && !waits_for_disk)
+        return;
+    recorder->busy_s = now_s;
+    if (recorder->identity->watchers > 1)
+        recorder->report_changed =
+            json_object_set_new(recorder->report, "busy_s", json_integer((json_int_t)now_s)) == 0;
 }
 
 double recorder_update(Recorder *recorder) {
@@ -231,8 +265,7 @@ double recorder_update(Recorder *recorder) {
     for (guint i = 0; i < recorder->tree->processes->len; i++) {
         Process *process = recorder->tree->processes->pdata[i];
         g_ptr_array_add(place(recorder, process)->members, process);
-        if (process->peer)
-            note_losses(recorder, process);
+        note_losses(recorder, process);
     }
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
@@ -243,6 +276,7 @@ double recorder_update(Recorder *recorder) {
             recorder->first_step_s = now_s;
     }
     measure_devices(recorder, now_s);
+    take_pulse(recorder, now_s);
     if (now_s - recorder->last_flush_s >= FLUSH_INTERVAL_S)
         recorder_flush(recorder);
     /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
@@ -251,19 +285,41 @@ double recorder_update(Recorder *recorder) {
                2 * (recorder_now_s(recorder) - now_s));
 }
 
-void recorder_finish(Recorder *recorder, json_t *ended) {
+void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {
     recorder_update(recorder);
     recorder_flush(recorder);
     g_autoptr(Symbols) symbols = symbols_new();
     for (guint i = 0; i < recorder->logs->len; i++) {
-        const RankLog *log = recorder->logs->pdata[i];
+        RankLog *log = recorder->logs->pdata[i];
         g_autoptr(GError) error = NULL;
-        if (log->curves->descriptor < 0)
-            note_lost(recorder, "two tasks claim the same rank");
-        if (log->sites && log->sites->writer && !stacks_symbolise(recorder->folder, log->rank, symbols, &error))
+        const GError *unwritten = rank_log_flush(log);
+        if (unwritten)
+            note_lost(recorder, unwritten->message);
+        if (log->sites && log->sites->writer && !unwritten &&
+            !stacks_symbolise(recorder->folder, log->rank, symbols, &error))
             text_note(recorder->notices, "%s", error->message);
     }
+    folder_release_reserve(folder);
     json_object_set_new(recorder->report, "ended", ended);
     recorder->report_changed = true;
     write_report(recorder);
+}
+
+static void substitute(GHashTable *substitutes, const char *path, char *copy) {
+    if (copy)
+        g_hash_table_insert(substitutes, g_strdup(path), copy);
+}
+
+GHashTable *recorder_unwritten(const Recorder *recorder) {
+    GHashTable *substitutes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        const Appender *curves = ((const RankLog *)recorder->logs->pdata[i])->curves;
+        if (curves->descriptor >= 0 && curves->rows->len)
+            substitute(substitutes, curves->path, writer_in_memory(curves->path, curves->rows->str));
+    }
+    g_autofree char *path = folder_watcher_path(recorder->folder, recorder->identity->watcher),
+                    *report = folder_json_text(recorder->report);
+    if (recorder->report_changed && report)
+        substitute(substitutes, path, writer_in_memory(NULL, report));
+    return substitutes;
 }

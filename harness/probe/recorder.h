@@ -18,6 +18,11 @@ typedef struct {
     bool report_changed;
     guint notices_written;
     double last_flush_s, first_step_s;
+    double busy_s; /* when the job was last seen at work */
+    struct {
+        double time_s, steps;
+        int64_t processor_ticks, anon;
+    } pulse; /* as of the last look for that */
 } Recorder;
 
 /* `link` is optional. `adopts` says that this process is the job's subreaper. */
@@ -31,6 +36,8 @@ double recorder_now_s(const Recorder *recorder);
 double recorder_update(Recorder *recorder);
 void recorder_flush(Recorder *recorder);
 /* A last look; then names the call sites and stores how the job ended. Takes over `ended`. */
-void recorder_finish(Recorder *recorder, json_t *ended);
+void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder);
+/* After that: copies in memory of the files that could not be written whole, by their paths. */
+GHashTable *recorder_unwritten(const Recorder *recorder);
 
 #endif

@@ -87,7 +87,8 @@ static void follow(SiteLog *log, Process *process, const SiteSnapshot *snapshot,
     bool first_step = stepped && !trail->stepped;
     trail->stepped = stepped;
     if (first_step)
-        peer_is_mapped(process->peer); /* notes where its libraries lie now, for the job may be gone by the next look */
+        peer_is_mapped(process->peer,
+                       true); /* notes where its libraries lie now, for the job may be gone by the next look */
     g_array_set_size(trail->sites, MAX(trail->sites->len, (guint)count));
     for (size_t i = 1; i < count; i++) {
         Site *site = &g_array_index(trail->sites, Site, i);

@@ -67,9 +67,7 @@ void tree_free(Tree *tree) {
     /* Processes that outlive the job still write to their slots, which must not be wiped under them. */
     for (guint i = 0; i < tree->processes->len; i++) {
         Process *process = tree->processes->pdata[i];
-        if (process->peer)
-            g_clear_pointer(&process->peer->mappings, g_array_unref);
-        g_clear_pointer(&process->peer, g_free);
+        g_clear_pointer(&process->peer, peer_abandon);
     }
     g_ptr_array_unref(tree->processes);
     g_hash_table_unref(tree->members);
@@ -118,9 +116,11 @@ static void accept_peers(Tree *tree) {
     for (int slot = 0; tree->link && (peer = link_accept(tree->link, &slot));) {
         ProcStat stat = {0};
         Process *process = consider(tree, peer->pid);
-        /* One that came and went between two updates may have left marks; one that we cannot place still has our
-         * channel. */
-        if (!process && (peer->state.mark_count || (proc_stat(peer->pid, &stat) && !stat.has_exited)))
+        /* One that came and went between two updates may have left marks. One that we cannot place has to show our
+         * channel among its mappings: the id came from the job, and members may be signalled. */
+        if (!process && peer->state.first_seal == CHANNEL_SEAL &&
+            (proc_stat(peer->pid, &stat) && !stat.has_exited ? peer_is_mapped(peer, false)
+                                                             : peer->state.mark_count > 0))
             process = admit(tree, peer->pid, &stat);
         if (!process || (process->peer && process->peer->state.claim > peer->state.claim)) {
             peer_release(peer);
@@ -146,12 +146,19 @@ static void refresh(Process *process) {
         if (environment)
             process->claim = identity_claim(environment);
         process->claim_is_read |= environment != NULL;
-        if (process->peer && process->peer_image != stat.image && !peer_is_mapped(process->peer))
+        if (process->peer && process->peer_image != stat.image && !peer_is_mapped(process->peer, true))
             drop_peer(process);
         process->peer_image = stat.image;
     }
+    bool is_unreadable = !process->gone && (process->resident.anon < 0 || process->descriptors < 0);
+    process->unreadable_updates = is_unreadable ? process->unreadable_updates + 1 : 0;
     if (process->peer)
         peer_refresh(process->peer);
+    if (process->peer && process->peer->is_garbled) {
+        g_clear_pointer(&process->peer, peer_abandon);
+        drop_peer(process);
+        process->was_garbled = true;
+    }
 }
 
 void tree_update(Tree *tree) {
@@ -160,13 +167,25 @@ void tree_update(Tree *tree) {
     accept_peers(tree);
     for (guint i = 0; i < tree->processes->len; i++)
         refresh(tree->processes->pdata[i]);
+    int64_t largest = tree_largest_anon(tree);
+    tree->largest_anon = MAX(tree->largest_anon, largest);
 }
 
-void tree_signal(const Tree *tree, int signal) {
+int64_t tree_largest_anon(const Tree *tree) {
+    int64_t largest = -1;
+    for (guint i = 0; i < tree->processes->len; i++) {
+        const Process *process = tree->processes->pdata[i];
+        largest = process->gone ? largest : MAX(largest, MAX(process->resident.anon, 0));
+    }
+    return largest;
+}
+
+void tree_signal(const Tree *tree, int signal, bool only_orphans) {
     for (guint i = 0; i < tree->processes->len; i++) {
         const Process *process = tree->processes->pdata[i];
         ProcStat stat;
-        if (proc_stat(process->pid, &stat) && stat.start_ticks == process->stat.start_ticks)
+        if (proc_stat(process->pid, &stat) && stat.start_ticks == process->stat.start_ticks &&
+            (!only_orphans || stat.parent == tree->adopter))
             kill(process->pid, signal);
     }
 }

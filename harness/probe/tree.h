@@ -16,7 +16,9 @@ typedef struct Process {
     Resident resident;
     int64_t descriptors;
     Peer *peer;
-    guint64 peer_image; /* the program that the peer was last seen to be in */
+    bool was_garbled;       /* it had a peer, and wrote over that */
+    int unreadable_updates; /* in a row */
+    guint64 peer_image;     /* the program that the peer was last seen to be in */
 
     /* For the recorder. */
     int rank, declared_rank;
@@ -31,13 +33,17 @@ typedef struct {
     GPtrArray *processes; /* parents before their children */
     GHashTable *members, *strangers;
     long newest_pid;
-    Link *link; /* optional */
+    Link *link;           /* optional */
+    int64_t largest_anon; /* of any process so far */
 } Tree;
 
 /* `adopter` is the subreaper that the job's orphans pass to, or 0. */
 Tree *tree_new(pid_t root, pid_t adopter, Link *link);
 void tree_free(Tree *tree);
 void tree_update(Tree *tree);
-void tree_signal(const Tree *tree, int signal);
+/* With `only_orphans`, to those that have passed to the adopter. */
+void tree_signal(const Tree *tree, int signal, bool only_orphans);
+/* Of those that are alive; -1 if none is. */
+int64_t tree_largest_anon(const Tree *tree);
 
 #endif

@@ -83,8 +83,8 @@ void axes_line(const Axes *axes, const char *classes, double x1, double y1, doub
 
 void axes_shade(const Axes *axes, const char *colour, const char *name, double from, double to) {
     markup_add(axes->out, "<rect class=\"shade %s\" data-phase=\"%s\" x=\"%ld\" width=\"%ld\" y=\"%d\" height=\"%d\"/>",
-               colour, name, across(axes, from), MAX(across(axes, to) - across(axes, from), FULL / 250), -1000 * FULL,
-               2000 * FULL);
+               colour, name, across(axes, from),
+               MAX(across(axes, to) - across(axes, from), FULL / AXES_NARROWEST_SHADE), -1000 * FULL, 2000 * FULL);
 }
 
 static char *shortened(const char *text, long most) {

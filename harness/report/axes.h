@@ -14,6 +14,8 @@ typedef struct {
     size_t start; /* of the chart in `out` */
 } Axes;
 
+enum { AXES_NARROWEST_SHADE = 200 }; /* of the plot's width, one in so many */
+
 typedef enum { KEY_LINE, KEY_FIT, KEY_LIMIT, KEY_AREA } KeyKind;
 
 /* Opens the plot. The first seven fields have to be set. */

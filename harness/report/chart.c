@@ -101,6 +101,8 @@ static void add_crowd(Axes *axes, GPtrArray *crowd) {
 /* A phase that is part of most steps would only tint the whole chart. */
 static void add_phases(Axes *axes, const Finding *lead) {
     static const char *const TINTS[] = {"c2", "c3", "c4", "c5"};
+    /* Phases between the same two steps stand side by side. */
+    double lane = lead->axis == AXIS_TIME ? 0 : (axes->right - axes->left) / AXES_NARROWEST_SHADE;
     for (int phase = 0, shown = 0; phase < lead->phase_count && shown < (int)G_N_ELEMENTS(TINTS); phase++) {
         int met = 0;
         for (int i = 1; i + 1 < lead->sketch_count; i++)
@@ -110,7 +112,8 @@ static void add_phases(Axes *axes, const Finding *lead) {
         for (int i = 0, from = -1; i < lead->sketch_count; i++) {
             bool within = i + 1 < lead->sketch_count && lead->sketch[i].phases >> phase & 1;
             if (!within && from >= 0)
-                axes_shade(axes, TINTS[shown], lead->phases[phase].name, lead->sketch[from].x, lead->sketch[i].x);
+                axes_shade(axes, TINTS[shown], lead->phases[phase].name, lead->sketch[from].x + shown * lane,
+                           lead->sketch[i].x + shown * lane);
             from = !within ? -1 : from < 0 ? i : from;
         }
         axes_key(axes, KEY_AREA, TINTS[shown++], lead->phases[phase].name);

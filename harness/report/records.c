@@ -1,6 +1,5 @@
 /* The reports for programs. CSV and JSON come from the same rows. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "report/report.h"
 #include "store/writer.h"
@@ -114,8 +113,7 @@ char *records_csv(json_t *rows, const char *header) {
 }
 
 char *records_json(json_t *value) {
-    char *dumped = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15)), *text = g_strconcat(dumped, "\n", NULL);
-    free(dumped);
+    char *text = folder_json_text(value);
     json_decref(value);
     return text;
 }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -11,7 +12,13 @@
 
 /* The lock file holds the job's token. One byte of it is locked while claiming, and another while running. */
 static const char LOCK_NAME[] = ".lock";
-enum { CLAIMING_BYTE, RUNNING_BYTE, MAX_DEFAULT_NAMES = 1000 };
+enum {
+    CLAIMING_BYTE,
+    RUNNING_BYTE,
+    MAX_DEFAULT_NAMES = 1000,
+    FIRST_RESERVE_BYTES = 256 << 10,
+    RESERVE_BYTES = 16 << 10
+};
 
 static const char *const OUR_FILES[] = {"run.json",   "verdict.csv",    "sites.csv",  "junit.xml",      "report.html",
                                         "summary.md", "comparison.csv", "suite.json", "scoreboard.csv", ".verdict",
@@ -47,7 +54,7 @@ static int visit_our_files(const char *folder, bool remove) {
     }
     for (size_t i = 0; i < G_N_ELEMENTS(OUR_PARTS); i++) {
         g_autofree char *part = g_build_filename(folder, OUR_PARTS[i].part, NULL);
-        g_autoptr(GDir) listing = g_dir_open(part, 0, NULL);
+        g_autoptr(GDir) listing = g_file_test(part, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open(part, 0, NULL);
         for (const char *name; listing && (name = g_dir_read_name(listing));) {
             g_autofree char *path = g_build_filename(part, name, NULL);
             count += g_regex_match_simple(OUR_PARTS[i].pattern, name, G_REGEX_RAW, 0) && (!remove || unlink(path) == 0);
@@ -56,9 +63,50 @@ static int visit_our_files(const char *folder, bool remove) {
     return count;
 }
 
-static bool make_folder(const char *path, GError **error) {
-    return g_mkdir_with_parents(path, 0777) == 0 ||
-           error_set(error, "cannot make %s: %s; choose another place with --out", path, g_strerror(errno));
+/* In a folder that anyone may write to, as /tmp, another user could have put a link or a folder in our way. */
+static bool is_trusted(const char *path, GError **error) {
+    g_autofree char *parent = g_path_get_dirname(path);
+    struct stat own, above;
+    if (strcmp(parent, path) == 0)
+        return true;
+    if (lstat(path, &own) == 0 && stat(parent, &above) == 0 && (above.st_mode & S_IWOTH) && (above.st_mode & S_ISVTX) &&
+        own.st_uid != geteuid() && own.st_uid != above.st_uid)
+        return error_set(error, "%s is another user's, in a shared folder; choose another place with --out", path);
+    return is_trusted(parent, error);
+}
+
+static bool make_folder(const char *given, GError **error) {
+    g_autofree char *path = g_canonicalize_filename(given, NULL), *parent = g_path_get_dirname(path);
+    if (!is_trusted(path, error))
+        return false;
+    g_mkdir_with_parents(parent, 0777);
+    if (g_mkdir_with_parents(given, 0700) != 0)
+        return error_set(error, "cannot make %s: %s; choose another place with --out", given, g_strerror(errno));
+    return is_trusted(path, error); /* again, for it may have come in between */
+}
+
+static bool make_part(const char *folder, const char *name, GError **error) {
+    g_autofree char *part = g_build_filename(folder, name, NULL);
+    return g_file_test(part, G_FILE_TEST_IS_SYMLINK)
+               ? error_set(error, "%s is a link, which memcurve does not follow", part)
+               : make_folder(part, error);
+}
+
+/* So a full disk is found before the job starts, and one that fills later still has room for the verdict. */
+static bool reserve_space(Folder *folder, const FolderRequest *request, GError **error) {
+    g_autofree char *path = g_build_filename(folder->path, ".reserve-XXXXXX", NULL);
+    folder->reserve = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+    if (folder->reserve >= 0 && unlink(path) == 0 &&
+        (fallocate(folder->reserve, 0, 0, request->watcher ? RESERVE_BYTES : FIRST_RESERVE_BYTES) == 0 ||
+         (errno != ENOSPC && errno != EDQUOT)))
+        return true;
+    return error_set(error, "cannot write in %s: %s; choose another place with --out", folder->path, g_strerror(errno));
+}
+
+void folder_release_reserve(Folder *folder) {
+    if (folder->reserve >= 0)
+        close(folder->reserve);
+    folder->reserve = -1;
 }
 
 void folder_remove_run(const char *folder) {
@@ -67,9 +115,8 @@ void folder_remove_run(const char *folder) {
 }
 
 bool folder_renew_charts(const char *folder, GError **error) {
-    g_autofree char *part = g_build_filename(folder, "charts", NULL);
     remove_charts(folder);
-    return make_folder(part, error);
+    return make_part(folder, "charts", error);
 }
 
 /* Where the file system has no locks these fail, and the token alone keeps runs apart. */
@@ -79,11 +126,9 @@ static short lock_byte(int lock, int command, short type, off_t byte) {
 }
 
 static bool begin_run(const Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
-    for (size_t i = 0; i < G_N_ELEMENTS(OUR_PARTS); i++) {
-        g_autofree char *part = g_build_filename(folder->path, OUR_PARTS[i].part, NULL);
-        if (!make_folder(part, error))
+    for (size_t i = 0; i < G_N_ELEMENTS(OUR_PARTS); i++)
+        if (!make_part(folder->path, OUR_PARTS[i].part, error))
             return false;
-    }
     if (ftruncate(folder->lock, 0) != 0 || pwrite(folder->lock, request->token, strlen(request->token), 0) < 0)
         return error_set(error, "cannot write in %s: %s", folder->path, g_strerror(errno));
     g_autofree char *path = g_build_filename(folder->path, "run.json", NULL);
@@ -113,9 +158,9 @@ static Claim claim_locked(const Folder *folder, const FolderRequest *request, js
 
 static Claim claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
     g_autofree char *path = g_build_filename(folder->path, LOCK_NAME, NULL);
-    if (!make_folder(folder->path, error))
+    if (!make_folder(folder->path, error) || !reserve_space(folder, request, error))
         return FAILED;
-    folder->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    folder->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (folder->lock < 0) {
         error_set(error, "cannot write in %s: %s; choose another place with --out", folder->path, g_strerror(errno));
         return FAILED;
@@ -139,7 +184,7 @@ static char *default_path(const FolderRequest *request, int attempt) {
 
 bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error) {
     for (int attempt = 1;; attempt++) {
-        *folder = (Folder){request->out ? g_strdup(request->out) : default_path(request, attempt), -1};
+        *folder = (Folder){request->out ? g_strdup(request->out) : default_path(request, attempt), -1, -1};
         Claim outcome = claim(folder, request, manifest, error);
         if (outcome == CLAIMED || outcome == FAILED)
             return outcome == CLAIMED;
@@ -155,6 +200,8 @@ bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest
 void folder_clear(Folder *folder) {
     if (folder->path && folder->lock >= 0)
         close(folder->lock);
+    if (folder->path)
+        folder_release_reserve(folder);
     g_clear_pointer(&folder->path, g_free);
 }
 
@@ -188,6 +235,11 @@ GArray *folder_list(const char *folder, const char *part, const char *prefix, co
 }
 
 json_t *folder_read_json(const char *path, GError **error) {
+    struct stat file;
+    if (stat(path, &file) == 0 && (!S_ISREG(file.st_mode) || file.st_size > FOLDER_MAX_JSON_BYTES)) {
+        error_set(error, "%s is no plain file of at most %d MiB", path, FOLDER_MAX_JSON_BYTES >> 20);
+        return NULL;
+    }
     json_error_t fault;
     json_t *json = json_load_file(path, 0, &fault);
     if (json_is_object(json))
@@ -211,10 +263,14 @@ bool folder_check_format(const json_t *json, const char *path, GError **error) {
                      FOLDER_FORMAT);
 }
 
-bool folder_write_json(const char *path, const json_t *json, GError **error) {
-    char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    g_autofree char *content = g_strconcat(text, "\n", NULL);
+char *folder_json_text(const json_t *json) {
+    char *text = json_dumps(json, JSON_INDENT(2) | JSON_REAL_PRECISION(15)), *content = g_strconcat(text, "\n", NULL);
     free(text);
+    return content;
+}
+
+bool folder_write_json(const char *path, const json_t *json, GError **error) {
+    g_autofree char *content = folder_json_text(json);
     return content ? writer_replace(path, content, error) : error_set(error, "cannot write %s: out of memory", path);
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-enum { FOLDER_FORMAT = 1 };
+enum { FOLDER_FORMAT = 1, FOLDER_MAX_RANKS = 65536, FOLDER_MAX_JSON_BYTES = 16 << 20 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
@@ -21,11 +21,13 @@ typedef struct {
 
 typedef struct {
     char *path;
-    int lock; /* held while this process lives, so that not even --force takes a running job's folder */
+    int lock;    /* held while this process lives, so that not even --force takes a running job's folder */
+    int reserve; /* a nameless file that holds disk space for the reports; or -1 */
 } Folder;
 
 /* Whichever watcher comes first writes `manifest` as run.json. Without one the folder is for a suite. */
 bool folder_claim(Folder *folder, const FolderRequest *request, json_t *manifest, GError **error);
+void folder_release_reserve(Folder *folder);
 void folder_clear(Folder *folder);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Folder, folder_clear)
 
@@ -45,6 +47,8 @@ json_t *folder_read_json(const char *path, GError **error);
 /* Refuses a newer format, and a file without one. */
 bool folder_check_format(const json_t *json, const char *path, GError **error);
 bool folder_write_json(const char *path, const json_t *json, GError **error);
+/* The text that folder_write_json() writes. */
+char *folder_json_text(const json_t *json);
 /* A JSON string from any bytes. */
 json_t *json_text(const char *text);
 

@@ -10,7 +10,10 @@ typedef struct {
     GPtrArray *columns; /* names, or numbers from 1; NULL or empty to pick them by their headings */
     double unit;        /* bytes; 0 to take it from the log */
     Decimal decimal;
-    double last_step;   /* later rows are passed over; 0 for none */
+    double last_step; /* later rows are passed over; 0 for none */
+    GHashTable
+        *substitutes;   /* optional: for a path whose file could not be written whole, one that can be read instead */
+    bool for_own_host;  /* a live run, whose other hosts may be reporting in folders of their own */
     bool in_run_folder; /* its ranks are then no source of their own, and it may be empty */
 } LogOptions;
 

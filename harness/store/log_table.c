@@ -265,6 +265,9 @@ static bool read_samples(Reader *reader, const Row *row, GError **error) {
     Stream *stream = find_stream(reader, row, error);
     if (!stream || stream->ignored)
         return stream != NULL;
+    /* Our own rows lose their step when the job's marks can no longer be read, and are then judged by the clock. */
+    bool marks_end = layout->is_ours && isnan(sample.at[AXIS_STEP]) && stream->last_step > 0;
+    stream->last_step = marks_end ? NAN : stream->last_step;
     place_sample(layout, stream, &sample);
     if (reader->log->options->last_step > 0 && sample.at[AXIS_STEP] > reader->log->options->last_step)
         return true;
@@ -276,6 +279,8 @@ static bool read_samples(Reader *reader, const Row *row, GError **error) {
             continue;
         if (!target->curve && !make_curve(reader, row, stream, target, error))
             return false;
+        if (marks_end)
+            curve_restart(target->curve);
         curve_add(target->curve, &sample);
     }
     return true;

@@ -1,17 +1,15 @@
 #include "store/results.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "base/quantity.h"
 #include "base/text.h"
-#include "store/stacks.h"
+#include "store/run.h"
 
 typedef struct {
     Results *results;
     const Policy *rules;
     const LogOptions *options;
-    bool several; /* paths */
+    bool several; /* runs or logs */
     Symbols *symbols;
 } Loader;
 
@@ -62,52 +60,70 @@ static bool load_log(Loader *loader, const char *path, GError **error) {
     return true;
 }
 
-static json_t *read_watchers(const char *folder, GError **error) {
-    g_autoptr(GArray) numbers = folder_list(folder, "watchers", "", ".json");
-    g_autoptr(json_t) watchers = json_array();
-    for (guint i = 0; i < numbers->len; i++) {
-        g_autofree char *path = folder_watcher_path(folder, g_array_index(numbers, int, i));
-        json_t *watcher = folder_read_json(path, error);
-        if (!watcher)
-            return NULL;
-        json_object_set_new(watcher, "watcher", json_integer(g_array_index(numbers, int, i)));
-        json_array_append_new(watchers, watcher);
-    }
-    return g_steal_pointer(&watchers);
-}
-
 static void add_trouble(Results *results, ExitStatus status, const char *sentence) {
     text_note(results->troubles, "%s", sentence);
     raise_status(results, status);
 }
 
-static void note_missing_watchers(Results *results, const json_t *manifest, const json_t *watchers) {
-    json_int_t expected = json_integer_value(json_object_get(manifest, "watchers")),
-               present = (json_int_t)json_array_size(watchers), first = 0;
-    while (first < present &&
-           json_integer_value(json_object_get(json_array_get(watchers, (size_t)first), "watcher")) == first)
-        first++;
-    g_autofree char *others =
-        expected - present > 1 ? g_strdup_printf(" and %lld more", expected - present - 1) : g_strdup("");
-    g_autofree char *sentence =
-        g_strdup_printf("rank %lld%s never reported; do all hosts see the run folder?", first, others);
-    if (present < expected)
-        add_trouble(results, EXIT_INCONCLUSIVE, sentence);
+/* Whether these are all the watchers of one host, and no others. */
+static bool make_up_one_host(const json_t *watchers) {
+    const json_t *first = json_array_get(watchers, 0);
+    for (size_t i = 1; i < json_array_size(watchers); i++)
+        if (!json_equal(json_object_get(first, "host"), json_object_get(json_array_get(watchers, i), "host")))
+            return false;
+    return first &&
+           json_integer_value(json_object_get(first, "local_watchers")) == (json_int_t)json_array_size(watchers);
 }
 
-static void note_endings(Results *results, const json_t *manifest, const json_t *watchers, GPtrArray *notices) {
-    const json_t *ended = json_object_get(manifest, "ended");
+static void note_missing_watchers(const Loader *loader, const Run *run, GPtrArray *notices) {
+    json_int_t expected = json_integer_value(json_object_get(run->manifest, "watchers")),
+               present = (json_int_t)json_array_size(run->watchers), first = 0;
+    if (present >= expected)
+        return;
+    while (first < present && watcher_number(json_array_get(run->watchers, (size_t)first)) == first)
+        first++;
+    bool one_host = make_up_one_host(run->watchers);
+    g_autofree char *others =
+        expected - present > 1 ? g_strdup_printf(" and %lld more", expected - present - 1) : g_strdup("");
+    g_autofree char *sentence = g_strdup_printf(
+        one_host ? "this folder lacks rank %lld%s, of other hosts; `memcurve check` takes all hosts' folders together"
+                 : "rank %lld%s never reported: it did not start, or cannot see the run folder",
+        first, others);
+    /* The other hosts judge their own ranks, and the launcher fails the job if any of them does. */
+    if (one_host && loader->options->for_own_host)
+        text_note(notices, "%s", sentence);
+    else
+        add_trouble(loader->results, EXIT_INCONCLUSIVE, sentence);
+}
+
+static void note_unended(Results *results, const json_t *watchers) {
+    size_t unended = 0, first = 0;
+    for (size_t i = json_array_size(watchers); i-- > 0;)
+        if (!json_object_get(json_array_get(watchers, i), "ended") && ++unended)
+            first = i;
+    g_autofree char *others = unended > 1 ? g_strdup_printf(" and %zu more", unended - 1) : g_strdup("");
+    g_autofree char *sentence =
+        unended == json_array_size(watchers)
+            ? g_strdup("the recording has no end: the job is still running, or memcurve was killed")
+            : g_strdup_printf("rank %d%s did not end with the others: it hangs, or its memcurve was killed "
+                              "(--rank-wait gives it longer)",
+                              watcher_number(json_array_get(watchers, first)), others);
+    add_trouble(results, EXIT_INCONCLUSIVE, sentence);
+}
+
+static void note_endings(const Loader *loader, const Run *run, GPtrArray *notices) {
+    Results *results = loader->results;
+    const json_t *ended = json_object_get(run->manifest, "ended");
     const char *how = json_get_text(ended, "how"), *summary = json_get_text(ended, "summary");
     if (!how)
-        add_trouble(results, EXIT_INCONCLUSIVE,
-                    "the recording has no end: the job is still running, or memcurve was killed");
+        note_unended(results, run->watchers);
     else if (strcmp(how, "finished") != 0)
         add_trouble(results, strcmp(how, "unavailable") == 0 ? EXIT_UNAVAILABLE : EXIT_JOB_FAILED,
                     summary ? summary : how);
-    note_missing_watchers(results, manifest, watchers);
+    note_missing_watchers(loader, run, notices);
     json_t *watcher = NULL, *notice = NULL;
     size_t i = 0, j = 0;
-    json_array_foreach(watchers, i, watcher) {
+    json_array_foreach(run->watchers, i, watcher) {
         json_array_foreach(json_object_get(watcher, "notices"), j, notice) {
             text_note(notices, "%s", json_is_string(notice) ? json_string_value(notice) : "");
         }
@@ -116,93 +132,75 @@ static void note_endings(Results *results, const json_t *manifest, const json_t 
     }
 }
 
-static double number_under(const json_t *object, const char *key) {
-    double number = NAN;
-    const json_t *value = json_object_get(object, key);
-    if (json_is_string(value) && !quantity_number(json_string_value(value), &number))
-        return NAN;
-    return json_is_number(value) ? json_number_value(value) : number;
-}
-
-static void place_rank(RankCurves *rank, const json_t *watchers) {
-    g_autofree char *key = g_strdup_printf("%d", rank->rank);
-    const json_t *watcher = NULL, *facts = NULL;
-    for (size_t i = 0; i < json_array_size(watchers) && !facts; i++) {
-        watcher = json_array_get(watchers, i);
-        facts = json_object_get(json_object_get(watcher, "ranks"), key);
-    }
-    rank->host = g_intern_string(json_get_text(watcher, "host"));
-    double device = number_under(facts, "device");
-    rank->device = device >= 0 && device <= G_MAXINT16 ? (int)device : -1;
-    for (guint i = 0; i < rank->curves->len; i++) {
-        Curve *curve = rank->curves->pdata[i];
-        int gpu = curve->metric.device;
-        g_autofree char *own_capacity = g_strdup_printf("device%d.capacity", gpu),
-                        *is_total = g_strdup_printf("device%d.is_total", gpu);
-        const char *resource = metric_traits(curve->metric.role)->is_bytes ? "host" : curve->name;
-        curve->capacity =
-            gpu >= 0 ? number_under(facts, own_capacity) : number_under(json_object_get(watcher, "capacity"), resource);
-        if (gpu >= 0 && isnan(curve->capacity))
-            curve->capacity = number_under(json_array_get(json_object_get(watcher, "gpus"), (size_t)gpu), "bytes");
-        curve->is_total = curve->metric.role == ROLE_USED && json_is_true(json_object_get(facts, is_total));
-    }
-}
-
-static bool load_ranks(Loader *loader, const char *folder, const json_t *watchers, const Policy *policy,
-                       Judgement *part, GError **error) {
-    g_autoptr(GArray) numbers = folder_list(folder, "curves", "rank-", ".csv");
-    LogOptions options = {.columns = loader->options->columns,
-                          .decimal = DECIMAL_POINT,
-                          .last_step = loader->options->last_step,
-                          .in_run_folder = true};
-    g_autofree char *printable = text_printable(folder);
-    for (guint i = 0; i < numbers->len; i++) {
-        g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", folder, g_array_index(numbers, int, i));
-        g_autoptr(GPtrArray) ranks = log_read(path, &options, part->notices, error);
-        if (!ranks)
-            return false;
-        for (guint j = 0; j < ranks->len; j++) {
-            RankCurves *rank = ranks->pdata[j];
-            place_rank(rank, watchers);
-            if (!stacks_read(folder, rank, loader->symbols, error))
-                return false;
-            judge_measure_rank(part, rank, policy);
+/* A rank whose watcher reported and whose curves are not there must not leave the verdict to the others. */
+static void note_unseen_ranks(Results *results, const Run *run, const Judgement *part) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < part->findings->len; i++)
+        g_hash_table_add(seen, GINT_TO_POINTER(((const Finding *)part->findings->pdata[i])->rank));
+    for (size_t i = 0; i < json_array_size(run->watchers) && part->findings->len; i++) {
+        const char *rank = NULL;
+        json_t *facts = NULL;
+        json_object_foreach(json_object_get(json_array_get(run->watchers, i), "ranks"), rank, facts) {
+            if (g_hash_table_contains(seen, GINT_TO_POINTER((int)g_ascii_strtoll(rank, NULL, 10))))
+                continue;
+            g_autofree char *sentence = g_strdup_printf("nothing was measured of rank %.12s", rank);
+            add_trouble(results, EXIT_INCONCLUSIVE, sentence);
+            return;
         }
     }
-    for (guint i = 0; i < part->findings->len && loader->several; i++)
-        ((Finding *)part->findings->pdata[i])->source = g_intern_string(printable);
-    return true;
 }
 
-static bool load_folder(Loader *loader, const char *folder, GError **error) {
+static bool load_run(Loader *loader, const Run *run, GError **error) {
     Results *results = loader->results;
-    g_autoptr(json_t) manifest = manifest_read(folder, error);
-    g_autoptr(json_t) watchers = manifest ? read_watchers(folder, error) : NULL;
+    g_autofree char *source = text_printable(run->folders->pdata[0]);
     g_autoptr(Judgement) part = judgement_new();
     g_auto(Policy) policy;
     policy_init(&policy);
-    if (!watchers || (!manifest_policy(manifest, &policy, error) && !error_within(error, "%s", folder)))
-        return false;
+    if (!manifest_policy(run->manifest, &policy, error))
+        return error_within(error, "%s", source);
     policy_extend(&policy, loader->rules);
-    if (!load_ranks(loader, folder, watchers, &policy, part, error))
+    if (!run_measure(run, loader->options, &policy, loader->symbols, part, error))
         return false;
-    manifest_complete(manifest, watchers);
-    note_endings(results, manifest, watchers, part->notices);
+    for (guint i = 0; i < part->findings->len && loader->several; i++)
+        ((Finding *)part->findings->pdata[i])->source = g_intern_string(source);
+    manifest_complete(run->manifest, run->watchers);
+    note_endings(loader, run, part->notices);
+    if (!loader->options->columns || !loader->options->columns->len)
+        note_unseen_ranks(results, run, part);
     conclude(results, part, &policy);
-    results->emulated |= g_strcmp0(json_get_text(manifest, "devices"), "emulated") == 0;
+    results->emulated |= g_strcmp0(json_get_text(run->manifest, "devices"), "emulated") == 0;
     if (!results->manifest)
-        results->manifest = g_steal_pointer(&manifest);
+        results->manifest = json_incref(run->manifest);
+    return true;
+}
+
+static bool add_run(GPtrArray *runs, const char *folder, const LogOptions *options, GError **error) {
+    g_autoptr(Run) run = run_open(folder, options, error);
+    if (!run)
+        return false;
+    for (guint i = 0; i < runs->len; i++)
+        if (run_merge(runs->pdata[i], run))
+            return true;
+    g_ptr_array_add(runs, g_steal_pointer(&run));
     return true;
 }
 
 Results *results_load(char *const *paths, const Policy *rules, const LogOptions *options, GError **error) {
     g_autoptr(Results) results = g_new0(Results, 1);
     g_autoptr(Symbols) symbols = symbols_new();
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)run_free), logs = g_ptr_array_new();
     results->judgement = judgement_new();
     results->troubles = g_ptr_array_new_with_free_func(g_free);
-    Loader loader = {results, rules, options, paths[0] && paths[1], symbols};
-    for (; *paths; paths++)
-        if (!(g_file_test(*paths, G_FILE_TEST_IS_DIR) ? load_folder : load_log)(&loader, *paths, error))
+    for (; *paths; paths++) {
+        if (!g_file_test(*paths, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(logs, *paths);
+        else if (!add_run(runs, *paths, options, error))
+            return NULL;
+    }
+    Loader loader = {results, rules, options, runs->len + logs->len > 1, symbols};
+    for (guint i = 0; i < runs->len + logs->len; i++)
+        if (!(i < runs->len ? load_run(&loader, runs->pdata[i], error)
+                            : load_log(&loader, logs->pdata[i - runs->len], error)))
             return NULL;
     return g_steal_pointer(&results);
 }

@@ -22,7 +22,8 @@ typedef struct {
     ExitStatus status;
 } Results;
 
-/* A run folder is judged by the rules stored in it, with `rules` on top. */
+/* A run folder is judged by the rules stored in it, with `rules` on top. Folders that hold different
+ * hosts of one job are judged as one. */
 Results *results_load(char *const *paths, const Policy *rules, const LogOptions *options, GError **error);
 void results_free(Results *results);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Results, results_free)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/quantity.h"
@@ -42,21 +43,44 @@ Appender *appender_new(char *path, const char *header) {
     return appender;
 }
 
+/* Returns how many bytes were written. */
+static size_t write_out(int descriptor, const char *bytes, size_t length) {
+    size_t done = 0;
+    for (ssize_t written = 0; done < length && (written >= 0 || errno == EINTR); done += (size_t)MAX(written, 0))
+        written = write(descriptor, bytes + done, length - done);
+    return done;
+}
+
 void appender_flush(Appender *appender) {
-    if (!appender->error && appender->descriptor < 0) {
-        appender->descriptor = open(appender->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (appender->descriptor < 0 && errno == EEXIST && appender->rows->len < MAX_WAITING_BYTES)
-            return;
-        if (appender->descriptor < 0)
-            error_set(&appender->error, "cannot create %s: %s", appender->path, g_strerror(errno));
+    GString *rows = appender->rows;
+    if (appender->descriptor < 0)
+        appender->descriptor = open(appender->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    size_t done = appender->descriptor < 0 ? 0 : write_out(appender->descriptor, rows->str, rows->len);
+    int cause = errno;
+    g_string_erase(rows, 0, (gssize)done);
+    if (!appender->has_dropped)
+        g_clear_error(&appender->error);
+    if (rows->len && !appender->error)
+        error_set(&appender->error, "cannot write %s: %s", appender->path,
+                  cause == EEXIST ? "two tasks claim that rank" : g_strerror(cause));
+    const char *last = rows->len > MAX_WAITING_BYTES ? memrchr(rows->str, '\n', MAX_WAITING_BYTES) : NULL;
+    if (last) {
+        g_string_truncate(rows, (size_t)(last + 1 - rows->str));
+        appender->has_dropped = true;
     }
-    for (size_t done = 0; !appender->error && done < appender->rows->len;) {
-        ssize_t written = write(appender->descriptor, appender->rows->str + done, appender->rows->len - done);
-        if (written < 0 && errno != EINTR)
-            error_set(&appender->error, "cannot write %s: %s", appender->path, g_strerror(errno));
-        done += (size_t)MAX(written, 0);
-    }
-    g_string_truncate(appender->rows, 0);
+}
+
+char *writer_in_memory(const char *path, const char *rest) {
+    g_autofree char *start = NULL;
+    gsize length = 0;
+    if (path && !g_file_get_contents(path, &start, &length, NULL))
+        return NULL;
+    int copy = memfd_create("memcurve-unwritten", MFD_CLOEXEC);
+    if (copy >= 0 && write_out(copy, start, length) == length && write_out(copy, rest, strlen(rest)) == strlen(rest))
+        return g_strdup_printf("/proc/self/fd/%d", copy);
+    if (copy >= 0)
+        close(copy);
+    return NULL;
 }
 
 void appender_free(Appender *appender) {
@@ -70,7 +94,7 @@ void appender_free(Appender *appender) {
 
 bool writer_replace(const char *path, const char *content, GError **error) {
     return g_file_set_contents_full(path, content, -1,
-                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0666, error);
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, error);
 }
 
 bool writer_put(const char *folder, const char *name, const char *content, GError **error) {

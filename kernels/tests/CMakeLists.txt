@@ -32,7 +32,7 @@ target_compile_options(known-allocations PRIVATE -g -fno-optimize-sibling-calls)
 target_link_libraries(known-allocations PRIVATE CUDA::cudart CUDA::cuda_driver memcurve-marks)
 
 add_executable(misuse misuse.c)
-target_link_libraries(misuse PRIVATE cuda-kernels)
+target_link_libraries(misuse PRIVATE memcurve-cuda-kernels)
 
 # The shipped backend with one piece of its source replaced, as the backend "planted-NAME".
 function(plant name right wrong)
@@ -45,7 +45,7 @@ function(plant name right wrong)
   endif()
   file(CONFIGURE OUTPUT planted-${name}.c CONTENT "${planted}" @ONLY)
   add_library(memcurve-planted-${name} MODULE ${CMAKE_CURRENT_BINARY_DIR}/planted-${name}.c ../cuda/collectives.c)
-  target_link_libraries(memcurve-planted-${name} PRIVATE cuda-kernels)
+  target_link_libraries(memcurve-planted-${name} PRIVATE memcurve-cuda-kernels)
 endfunction()
 plant(download "\\|\\|[ \n]*!cuda_synchronize\\(backend\\)\\)" ")")
 plant(upload "if \\(!cuda_synchronize\\(backend\\)\\)" "if (false)")

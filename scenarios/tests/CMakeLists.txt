@@ -1,6 +1,10 @@
-add_executable(trainer-tests allocator_test.c autograd_test.c)
-target_link_libraries(trainer-tests PRIVATE memcurve-trainer PkgConfig::Criterion)
-memcurve_test(unit/trainer unit $<TARGET_FILE:trainer-tests> --jobs 1)
+add_executable(trainer-tests allocator_test.c autograd_test.c ${trainer_sources})
+target_include_directories(trainer-tests PRIVATE ../trainer)
+target_link_libraries(trainer-tests PRIVATE memcurve-kernels PkgConfig::Criterion sanitized)
+add_dependencies(trainer-tests memcurve-backends)
+# MPI keeps memory of its own past MPI_Finalize.
+memcurve_test(unit/trainer unit
+  ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0 ${MEMCURVE_FIXED_LAYOUT} $<TARGET_FILE:trainer-tests> --jobs 1)
 
 add_executable(replicas replicas.c)
 target_link_libraries(replicas PRIVATE memcurve-trainer)
@@ -11,13 +15,13 @@ target_link_libraries(drip PRIVATE memcurve-trainer)
 
 set(driver ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_scenarios.py)
 foreach(scenario ${SCENARIOS})
-  foreach(ranks 1 2 4)
-    foreach(variant leaky fixed)
-      memcurve_test(${scenario}/${variant}/${ranks} scenarios ${driver} ${scenario} ${variant} ${ranks})
-    endforeach()
-  endforeach()
+  memcurve_test(scenario/${scenario} scenarios ${driver} ${scenario})
+  memcurve_test(stand-in/${scenario} stand-in ${driver} ${scenario})
+  memcurve_test(gpu/${scenario} gpu ${driver} ${scenario})
 endforeach()
-memcurve_test(scenarios/options scenarios ${driver})
+foreach(part options suite)
+  memcurve_test(scenarios/${part} scenarios ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_${part}.py -v)
+endforeach()
 
 foreach(part twins adapter)
   memcurve_test(pytorch/${part} pytorch ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_pytorch_${part}.py -v)

@@ -1,0 +1,55 @@
+# memcurve_add_test(NAME name COMMAND program [argument...] [RANKS n] [MAX_GROWTH limit...] [MAX_PEAK limit...]
+#                   [MAX_SKEW limit...] [LIMITS file] [SUPPRESSIONS file] [WARMUP length] [OUT folder]
+#                   [WORKING_DIRECTORY folder] [OPTIONS option...])
+#
+# Adds a test that runs the command under memcurve, on RANKS ranks of MPI if that is given. The program may be a target.
+# Results go to OUT, by default memcurve-runs/NAME in the current build folder, in place of the last run's.
+function(memcurve_add_test)
+  cmake_parse_arguments(PARSE_ARGV 0 given "" "NAME;RANKS;LIMITS;SUPPRESSIONS;WARMUP;OUT;WORKING_DIRECTORY"
+    "COMMAND;MAX_GROWTH;MAX_PEAK;MAX_SKEW;OPTIONS")
+  if(NOT DEFINED given_NAME OR NOT DEFINED given_COMMAND OR given_UNPARSED_ARGUMENTS OR given_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "memcurve_add_test needs NAME and COMMAND, and a value after each keyword; it got: ${ARGV}")
+  endif()
+  if(NOT DEFINED given_OUT)
+    string(REGEX REPLACE "[^A-Za-z0-9_-]" "_" folder "${given_NAME}")
+    set(given_OUT ${CMAKE_CURRENT_BINARY_DIR}/memcurve-runs/${folder})
+  endif()
+  if(NOT DEFINED given_WORKING_DIRECTORY)
+    set(given_WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+
+  set(options --out "${given_OUT}" --force ${given_OPTIONS})
+  foreach(keyword MAX_GROWTH MAX_PEAK MAX_SKEW WARMUP LIMITS SUPPRESSIONS)
+    string(TOLOWER ${keyword} option)
+    string(REPLACE _ - option ${option})
+    foreach(value IN LISTS given_${keyword})
+      if(keyword MATCHES "LIMITS|SUPPRESSIONS")
+        get_filename_component(value "${value}" ABSOLUTE)
+      endif()
+      list(APPEND options --${option} "${value}")
+    endforeach()
+  endforeach()
+
+  set(launcher "")
+  if(DEFINED given_RANKS)
+    find_program(MPIEXEC_EXECUTABLE NAMES mpiexec mpirun REQUIRED)
+    if(NOT MPIEXEC_NUMPROC_FLAG)
+      set(MPIEXEC_NUMPROC_FLAG -n)
+    endif()
+    set(launcher ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${given_RANKS} ${MPIEXEC_PREFLAGS})
+  endif()
+  # Spelled out with brackets, so that an argument may be empty or hold a semicolon.
+  set(command "")
+  foreach(word IN LISTS given_COMMAND)
+    if(command STREQUAL "" AND TARGET "${word}")
+      set(word "$<TARGET_FILE:${word}>")
+    endif()
+    string(APPEND command " [==[${word}]==]")
+  endforeach()
+  cmake_language(EVAL CODE "add_test(NAME \"\${given_NAME}\" WORKING_DIRECTORY \"\${given_WORKING_DIRECTORY}\"
+    COMMAND \${launcher} $<TARGET_FILE:memcurve::memcurve> \${options} -- ${command})")
+  set_tests_properties("${given_NAME}" PROPERTIES LABELS memcurve)
+  if(DEFINED given_RANKS)
+    set_tests_properties("${given_NAME}" PROPERTIES PROCESSORS ${given_RANKS})
+  endif()
+endfunction()

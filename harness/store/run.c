@@ -1,0 +1,132 @@
+#include "store/run.h"
+
+#include <math.h>
+
+#include "base/quantity.h"
+#include "store/stacks.h"
+
+static const char *readable_path(const LogOptions *options, const char *path) {
+    const char *substitute = options->substitutes ? g_hash_table_lookup(options->substitutes, path) : NULL;
+    return substitute ? substitute : path;
+}
+
+static GArray *list_part(const char *folder, const char *part, const char *prefix, const char *suffix, GError **error) {
+    g_autoptr(GArray) numbers = folder_list(folder, part, prefix, suffix);
+    return numbers->len <= FOLDER_MAX_RANKS || error_set(error, "%s has more than %d ranks", folder, FOLDER_MAX_RANKS)
+               ? g_steal_pointer(&numbers)
+               : NULL;
+}
+
+Run *run_open(const char *folder, const LogOptions *options, GError **error) {
+    g_autoptr(Run) run = g_new(Run, 1);
+    *run = (Run){g_ptr_array_new_with_free_func(g_free), manifest_read(folder, error), json_array()};
+    g_ptr_array_add(run->folders, g_strdup(folder));
+    g_autoptr(GArray) numbers = run->manifest ? list_part(folder, "watchers", "", ".json", error) : NULL;
+    for (guint i = 0; numbers && i < numbers->len; i++) {
+        g_autofree char *path = folder_watcher_path(folder, g_array_index(numbers, int, i));
+        json_t *watcher = folder_read_json(readable_path(options, path), error);
+        if (!watcher)
+            return NULL;
+        json_object_set_new(watcher, "watcher", json_integer(g_array_index(numbers, int, i)));
+        json_array_append_new(run->watchers, watcher);
+    }
+    return numbers ? g_steal_pointer(&run) : NULL;
+}
+
+void run_free(Run *run) {
+    g_ptr_array_unref(run->folders);
+    json_decref(run->manifest);
+    json_decref(run->watchers);
+    g_free(run);
+}
+
+bool run_merge(Run *run, const Run *other) {
+    const char *job = json_get_text(run->manifest, "job");
+    if (!job || g_strcmp0(job, json_get_text(other->manifest, "job")) != 0)
+        return false;
+    g_autoptr(json_t) merged = json_array();
+    for (size_t i = 0, j = 0; i < json_array_size(run->watchers) || j < json_array_size(other->watchers);) {
+        json_t *own = json_array_get(run->watchers, i), *theirs = json_array_get(other->watchers, j);
+        if (own && theirs && watcher_number(own) == watcher_number(theirs))
+            return false;
+        bool takes_own = own && (!theirs || watcher_number(own) < watcher_number(theirs));
+        json_array_append(merged, takes_own ? own : theirs);
+        (*(takes_own ? &i : &j))++;
+    }
+    json_decref(run->watchers);
+    run->watchers = g_steal_pointer(&merged);
+    g_ptr_array_add(run->folders, g_strdup(other->folders->pdata[0]));
+    return true;
+}
+
+static double number_under(const json_t *object, const char *key) {
+    double number = NAN;
+    const json_t *value = json_object_get(object, key);
+    if (json_is_string(value) && !quantity_number(json_string_value(value), &number))
+        return NAN;
+    return json_is_number(value) ? json_number_value(value) : number;
+}
+
+static void place_rank(RankCurves *rank, const json_t *watchers) {
+    g_autofree char *key = g_strdup_printf("%d", rank->rank);
+    const json_t *watcher = NULL, *facts = NULL;
+    /* As a rule it is the watcher of the same number. */
+    for (size_t i = 0, count = json_array_size(watchers); i < count && !facts; i++) {
+        watcher = json_array_get(watchers, (i + (size_t)rank->rank) % count);
+        facts = json_object_get(json_object_get(watcher, "ranks"), key);
+    }
+    rank->host = g_intern_string(json_get_text(watcher, "host"));
+    double device = number_under(facts, "device");
+    rank->device = device >= 0 && device <= G_MAXINT16 ? (int)device : -1;
+    for (guint i = 0; i < rank->curves->len; i++) {
+        Curve *curve = rank->curves->pdata[i];
+        int gpu = curve->metric.device;
+        g_autofree char *own_capacity = g_strdup_printf("device%d.capacity", gpu),
+                        *is_total = g_strdup_printf("device%d.is_total", gpu);
+        const char *resource = metric_traits(curve->metric.role)->is_bytes ? "host" : curve->name;
+        curve->capacity =
+            gpu >= 0 ? number_under(facts, own_capacity) : number_under(json_object_get(watcher, "capacity"), resource);
+        if (gpu >= 0 && isnan(curve->capacity))
+            curve->capacity = number_under(json_array_get(json_object_get(watcher, "gpus"), (size_t)gpu), "bytes");
+        curve->is_total = curve->metric.role == ROLE_USED && json_is_true(json_object_get(facts, is_total));
+    }
+}
+
+typedef struct {
+    int rank;
+    const char *folder;
+} RankFile;
+
+static int by_rank(gconstpointer a, gconstpointer b) {
+    return (((const RankFile *)a)->rank > ((const RankFile *)b)->rank) -
+           (((const RankFile *)a)->rank < ((const RankFile *)b)->rank);
+}
+
+bool run_measure(const Run *run, const LogOptions *given, const Policy *policy, Symbols *symbols, Judgement *judgement,
+                 GError **error) {
+    g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(RankFile));
+    for (guint i = 0; i < run->folders->len; i++) {
+        g_autoptr(GArray) numbers = list_part(run->folders->pdata[i], "curves", "rank-", ".csv", error);
+        if (!numbers)
+            return false;
+        for (guint j = 0; j < numbers->len; j++)
+            g_array_append_vals(files, &(RankFile){g_array_index(numbers, int, j), run->folders->pdata[i]}, 1);
+    }
+    g_array_sort(files, by_rank);
+    LogOptions options = {
+        .columns = given->columns, .decimal = DECIMAL_POINT, .last_step = given->last_step, .in_run_folder = true};
+    for (guint i = 0; i < files->len; i++) {
+        const RankFile *file = &g_array_index(files, RankFile, i);
+        g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", file->folder, file->rank);
+        g_autoptr(GPtrArray) ranks = log_read(readable_path(given, path), &options, judgement->notices, error);
+        if (!ranks)
+            return false;
+        for (guint j = 0; j < ranks->len; j++) {
+            place_rank(ranks->pdata[j], run->watchers);
+            if (!stacks_read(file->folder, ranks->pdata[j], symbols, error))
+                return false;
+            judge_measure_rank(judgement, ranks->pdata[j], policy);
+        }
+    }
+    return true;
+}
