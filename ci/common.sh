@@ -12,7 +12,9 @@ PYTHON=/usr/bin/python3
 BUILD_PACKAGES=(gcc g++ libc6-dev make cmake pkg-config openmpi-bin libopenmpi-dev libopenblas-dev libcsv-dev
     libglib2.0-dev libjansson-dev libdw-dev libelf-dev libiberty-dev)
 # shellcheck disable=SC2034
-TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev libjemalloc2 libtcmalloc-minimal4 python3 python3-scipy)
+TEST_PACKAGES=("${BUILD_PACKAGES[@]}" libcriterion-dev libjemalloc2 libtcmalloc-minimal4 git procps dpkg-dev file
+    python3 python3-scipy python3-pandas python3-matplotlib python3-markdown-it python3-pyte python3-junitparser
+    python3-selenium gnuplot-nox)
 
 install_packages() {
     if ! command -v apt-get >/dev/null; then
@@ -43,6 +45,16 @@ python_environment() {
     "$PYTHON" -m venv --clear "$folder"
     "$folder/bin/pip" install --quiet --no-compile --requirement "$requirements"
     cp "$requirements" "$folder/requirements.txt"
+}
+
+# The stand-in is built against the real nvml.h, which some toolkits leave out.
+find_nvml_header() {
+    local nvcc
+    nvcc=$(command -v nvcc) || return 0
+    [ ! -e "$(dirname "$nvcc")/../include/nvml.h" ] || return 0
+    python_environment nvml
+    MEMCURVE_NVML_INCLUDE=$(dirname "$(find "$CACHE/nvml" -name nvml.h)")
+    export MEMCURVE_NVML_INCLUDE
 }
 
 # build [CMAKE_OPTION...]

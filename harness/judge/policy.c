@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/quantity.h"
+#include "base/text.h"
 
 void policy_init(Policy *policy) {
     *policy = (Policy){.limits = g_array_new(FALSE, FALSE, sizeof(Limit)),
@@ -33,8 +34,8 @@ static bool parse_progress(const char *unit, Limit *limit, GError **error) {
 }
 
 bool policy_add_limit(Policy *policy, LimitKind kind, const char *text, GError **error) {
-    g_autofree char *copy = g_strdup(text);
-    Limit limit = {.kind = kind, .text = g_intern_string(text)};
+    g_autofree char *copy = text_printable(text); /* as it will be stored */
+    Limit limit = {.kind = kind, .text = g_intern_string(copy)};
     char *size = strrchr(copy, '=');
     if (size) {
         *size++ = '\0';

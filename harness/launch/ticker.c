@@ -97,7 +97,7 @@ void ticker_update(Ticker *ticker, const Recorder *recorder, double timeout_s) {
     g_autoptr(GString) text = g_string_new(NULL);
     /* Moving down and up again frees the last row if the cursor is on it. Then all above it is made to scroll alone. */
     if (size.ws_row != ticker->rows)
-        g_string_append_printf(text, "\033D\0337\033[1;%dr\0338\033[A", size.ws_row - 1);
+        g_string_append_printf(text, "\033D\033[A\0337\033[1;%dr\0338", size.ws_row - 1);
     g_autofree char *line = line_of(ticker, recorder, log, timeout_s > 0 ? MAX(timeout_s - now_s, 0) : NAN);
     g_string_append_printf(text, "\0337\033[%d;1H\033[0m\033[2K\033[7m%.*s \0338", size.ws_row, MAX(size.ws_col - 2, 1),
                            line);

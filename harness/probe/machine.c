@@ -18,11 +18,12 @@ static char *cgroup_folder(pid_t pid) {
     return g_strdup_printf("%s%s%.*s", CGROUPS, first ? "/memory" : "", (int)strcspn(name, "\n"), name);
 }
 
-/* Reads `name` in `folder` and each one above it; a container sees only the top of the path that /proc gives. */
-static int64_t least_upward(pid_t pid, const char *name, const char *label) {
+/* Reads `name` in `folder` and each one above it, or only up to the `nearest` that has it; a container sees only the
+ * top of the path that /proc gives. */
+static int64_t least_upward(pid_t pid, const char *name, const char *label, bool nearest) {
     g_autofree char *folder = cgroup_folder(pid);
     int64_t least = -1;
-    for (; strlen(folder) >= strlen(CGROUPS); *strrchr(folder, '/') = '\0') {
+    for (; strlen(folder) >= strlen(CGROUPS) && !(nearest && least >= 0); *strrchr(folder, '/') = '\0') {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         char text[1024];
         int64_t value = proc_read_file(path, text, sizeof text) && !g_str_has_prefix(text, "max")
@@ -35,13 +36,14 @@ static int64_t least_upward(pid_t pid, const char *name, const char *label) {
 
 int64_t machine_memory_bytes(pid_t pid) {
     int64_t ram = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    int64_t limit = MAX(least_upward(pid, "memory.max", ""), least_upward(pid, "memory.limit_in_bytes", ""));
+    int64_t limit =
+        MAX(least_upward(pid, "memory.max", "", false), least_upward(pid, "memory.limit_in_bytes", "", false));
     return limit > 0 ? MIN(limit, ram) : ram;
 }
 
 int64_t machine_oom_kills(pid_t pid) {
-    return MAX(least_upward(pid, "memory.events", "\noom_kill "),
-               least_upward(pid, "memory.oom_control", "\noom_kill "));
+    return MAX(least_upward(pid, "memory.events", "\noom_kill ", true),
+               least_upward(pid, "memory.oom_control", "\noom_kill ", true));
 }
 
 int64_t machine_descriptor_limit(pid_t pid) {

@@ -228,7 +228,8 @@ void recorder_flush(Recorder *recorder) {
     write_report(recorder);
 }
 
-/* At work is a job that takes steps, 1% of a core or more memory, or waits for a disk. The other ranks want to know. */
+/* At work is a job that takes steps, or 1% of a core, or whose memory moves, or that waits for a disk. The other ranks
+ * want to know. */
 static void take_pulse(Recorder *recorder, double now_s) {
     __typeof__(recorder->pulse) pulse = {.time_s = now_s}, before = recorder->pulse;
     bool waits_for_disk = false;
@@ -237,7 +238,8 @@ static void take_pulse(Recorder *recorder, double now_s) {
     for (guint i = 0; i < recorder->tree->processes->len; i++) {
         const Process *process = recorder->tree->processes->pdata[i];
         pulse.processor_ticks += (int64_t)process->stat.processor_ticks;
-        pulse.anon += process->resident.anon;
+        pulse.anon +=
+            process->resident.anon + (process->peer ? CLAMP(process->peer->state.counts.heap, 0, (int64_t)1 << 48) : 0);
         pulse.steps += process->peer ? (double)process->peer->state.step : 0;
         waits_for_disk |= process->stat.waits_for_disk;
     }

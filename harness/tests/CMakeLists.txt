@@ -53,6 +53,7 @@ test_job(keeper-asan keeper.c -fsanitize=address)
 test_job(unruly unruly.c)
 test_job(doubling doubling.c)
 test_job(rogue rogue.c)
+target_include_directories(rogue PRIVATE ..)
 test_job(objects objects.cpp -std=c++17)
 
 foreach(part cli live agent logs statistics endings storage ranks reports browser package)

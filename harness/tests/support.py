@@ -1,5 +1,6 @@
 """What the tests that drive the built program share. ctest sets the environment."""
 
+import contextlib
 import csv
 import json
 import os
@@ -40,6 +41,14 @@ def wait_until(condition, what, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
+
+
+def read_to_end(terminal):
+    screen = b""
+    with contextlib.suppress(OSError):  # how a terminal says that its other end has closed
+        while text := os.read(terminal, 4096):
+            screen += text
+    return screen
 
 
 class Run:
@@ -95,6 +104,13 @@ class Case(unittest.TestCase):
             words, cwd=self.scratch, env=environment, capture_output=True, text=True, timeout=300, **options
         )
 
+    def in_namespace(self, *command, **options):
+        """Run a command that may mount what it likes, for itself alone; or skip."""
+        prefix = ("unshare", "--map-root-user", "--mount")
+        if self.execute(*prefix, "mount", "-t", "tmpfs", "none", self.scratch).returncode != 0:
+            self.skipTest("this user may not make namespaces")
+        return self.execute(*prefix, *command, **options)
+
     def memcurve(self, *arguments, status=None, ranks=0, folder=None, **options):
         run = Run(self.execute(*(mpirun(ranks) if ranks else []), MEMCURVE, *arguments, **options), folder)
         if status is not None:
@@ -111,7 +127,7 @@ class Case(unittest.TestCase):
 
     def start(self, *command, **options):
         process = subprocess.Popen([str(word) for word in command], cwd=self.scratch, text=True, **options)
-        self.addCleanup(process.communicate)
+        self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process
 

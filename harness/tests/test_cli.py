@@ -55,7 +55,9 @@ class Usage(Case):
     def test_help_list_and_the_other_name(self):
         self.assertIn("--column", self.memcurve("check", "--help", status=0).stdout)
         self.assertNotIn("--variant", self.memcurve("check", "--help", status=0).stdout)
-        self.assertEqual(len(self.memcurve("list", status=0).stdout.splitlines()), 4)
+        self.assertEqual(
+            len(self.memcurve("list", status=0).stdout.splitlines()), len(list(ROOT.glob("scenarios/*.c")))
+        )
         self.assertRegex(self.execute(BUILD / "bin" / "harness", "--version").stdout, r"^memcurve \d")
 
 

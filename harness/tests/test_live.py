@@ -1,11 +1,10 @@
-"""Watching real processes: each kind of memory, ranks, and the ways that a job ends."""
+"""Watching real processes: each kind of memory, and jobs that make it hard."""
 
 import os
 import signal
-import subprocess
 import unittest
 
-from support import KIB, MEMCURVE, MIB, ROOT, Case, Run, job, marked_line, mpirun, wait_until
+from support import KIB, MEMCURVE, MIB, ROOT, Case, Run, job, marked_line
 
 KEEPER, SOURCE = job("keeper"), ROOT / "harness" / "tests" / "jobs" / "keeper.c"
 TEN_MB_A_SECOND = (KEEPER, "heap", "100000", "400", "10")
@@ -81,75 +80,67 @@ class Kinds(Case):
             self.assertEqual(run.sites[0]["excused"], "" if status else "a bounded cache")
 
 
-class Ranks(Case):
-    ONLY_RANK_1 = f'[ "$OMPI_COMM_WORLD_RANK" = 1 ] && what=heap || what=no; exec {KEEPER} $what 4096 300 2 marked'
+class Rogues(Case):
+    def assert_measured(self, run):
+        self.assertEqual((run.status, run.row("host.anon")["verdict"]), (1, "fail"), run.stderr)
+        self.assert_near(run.row("host.anon")["rate"], 10e6, 0.15)
 
-    def test_under_mpirun_and_around_it(self):
-        under = self.live("--", "sh", "-c", self.ONLY_RANK_1, ranks=3, status=1)
-        around = self.live("--", *mpirun(3), "sh", "-c", self.ONLY_RANK_1, status=1)
-        for run in (under, around):
-            self.assertEqual((run.ranks, run.failures), ([0, 1, 2], {(1, "host.heap")}))
-            self.assertEqual(run.stderr.count("rank 1: host heap grows"), 1)
-        self.assertTrue((around.folder / "curves" / "launcher-0.csv").exists())
+    def test_a_job_that_daemonises_forks_or_closes_everything(self):
+        for how in ("daemon", "forks", "closes"):
+            with self.subTest(how):
+                run = self.live("--", job("rogue"), how)
+                self.assert_measured(run)
+                self.assertEqual(run.row("host.heap")["verdict"], "fail")
 
-    def test_srun_is_known_by_its_variables(self):
-        task = f"SLURM_STEP_NUM_TASKS=2 {KEEPER} nothing 0 200 2 marked"
-        script = f"SLURM_PROCID=0 {task} & SLURM_PROCID=1 {task}; wait"
-        self.assertEqual(self.live("--", "sh", "-c", script, env={"SLURM_PROCID": "0"}, status=0).ranks, [0, 1])
+    def test_a_cleared_environment(self):
+        run = self.live("--", "env", "-i", job("rogue"))
+        self.assert_measured(run)
+        self.assertIn("seen from outside only", run.stderr)
 
-    def test_skew_between_ranks(self):
-        script = f"exec {KEEPER} rare $((OMPI_COMM_WORLD_RANK * 9000000 + 1)) 99 0 marked"
-        run = self.live("--max-skew", "host.heap=1MB", "--warmup", "55", "--", "sh", "-c", script, ranks=2, status=1)
-        self.assertEqual((run.failures, run.row("host.heap", 1)["exceeded"]), ({(1, "host.heap")}, "skew"))
+    def test_a_job_that_writes_over_the_channel(self):
+        for how in ("scribbles", "zeroes"):
+            with self.subTest(how):
+                run = self.live("--", job("rogue"), how)
+                self.assert_measured(run)
+                self.assertIn("wrote over the agent's memory", run.stderr)
+                self.assertEqual(run.manifest["ended"]["how"], "finished")
 
-    def test_a_rank_that_dies_is_named_and_ends_the_job(self):
-        script = '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && exit 9; exec sleep 200'
-        self.assertIn("rank 1 exited with status 9", self.live("--", "sh", "-c", script, ranks=3, status=4).stderr)
+    def test_a_process_id_from_the_channel_is_never_signalled(self):
+        bystander = self.start("sleep", "60")
+        self.live("--timeout", "1.5", "--", job("rogue"), "scribbles", bystander.pid)
+        self.assertIsNone(bystander.poll())
 
-    def test_watch_follows_a_running_job_and_leaves_it_running(self):
-        running = self.start(KEEPER, "heap", "100000", "3000", "10")
-        run = self.live("watch", running.pid, "--timeout", "4s", status=1)
-        self.assert_near(run.row("host.anon")["rate"], 10e6)
-        self.assertIsNone(running.poll())
+    def test_an_idle_helper_is_neither_waited_for_nor_killed(self):
+        script = f"sleep 60 >/dev/null 2>&1 & echo $!; exec {KEEPER} rare 3000000 99 25 marked"
+        helper = int(self.live("--warmup", "55", "--", "sh", "-c", script, status=0).stdout.split()[0])
+        os.kill(helper, signal.SIGKILL)  # raises if it has gone
 
 
-class Endings(Case):
-    def test_a_failed_job_is_4_unless_a_limit_is_exceeded(self):
-        run = self.live("--", KEEPER, "nothing", "0", "99", "0", "marked", "then", "1", status=4)
-        self.assertEqual(run.manifest["ended"]["exit_status"], 1)
-        run = self.live("--", KEEPER, "heap", "4096", "400", "2", "marked", "then", "kill", status=1)
-        self.assertIn("killed by signal 9", run.stderr)
-        self.assertEqual(run.sites[0]["site"], marked_line(SOURCE))
+class Restricted(Case):
+    """In namespaces of the test's own, where parts of /proc can be covered."""
 
-    def test_timeout_and_fail_fast(self):
-        self.assertIn("stopped by --timeout", self.live("--timeout", "0.5", "--", "sleep", "200", status=4).stderr)
-        for limit in ([], ["--max-peak", "5MB"]):
-            run = self.live("--fail-fast", *limit, "--", KEEPER, "heap", "50000", "20000", "10", status=1)
-            self.assertEqual((run.manifest["ended"]["how"], run.stdout), ("stopped", ""))
+    def behind(self, cover):
+        script = f"{job('rogue')} & sleep 0.3; {cover}; wait"
+        done = self.in_namespace(MEMCURVE, "--out", "run", "--no-agent", "--", "sh", "-c", script)
+        return Run(done, self.scratch / "run")
 
-    def test_a_signal_reaches_the_job_once(self):
-        script = "trap 'echo usr1' USR1; trap 'echo term; exit 0' TERM; echo up; while :; do sleep 0.05; done"
-        watcher = self.start(MEMCURVE, "--out", "run", "--", "sh", "-c", script, stdout=subprocess.PIPE)
-        for line, number in (("up\n", signal.SIGUSR1), ("usr1\n", signal.SIGTERM)):
-            self.assertEqual(watcher.stdout.readline(), line)
-            watcher.send_signal(number)
-        self.assertEqual((watcher.stdout.read(), watcher.wait()), ("term\n", 4))
+    def test_memory_that_cannot_be_read_is_absent_and_said(self):
+        run = self.behind("mount --bind /dev/null /proc/$!/status")
+        self.assertIn("/proc does not show the memory of rogue", run.stderr)
+        self.assertNotIn("0", {row["value"] for row in run.curve("host.anon")})
 
-    def test_the_job_and_its_sites_outlive_a_killed_harness(self):
-        command = (KEEPER, "heap", "8192", "2500", "2", "marked")
-        watcher = self.start(MEMCURVE, "--out", "run", "--", *command, stdout=subprocess.PIPE)
-        sites = self.scratch / "run" / "stacks" / "rank-0-bytes.csv"
-        wait_until(lambda: sites.exists() and len(sites.read_text().splitlines()) > 40, "sites on disk")
-        os.kill(watcher.pid, signal.SIGKILL)
-        self.assertEqual(watcher.stdout.read(), "done\n")
-        run = Run(self.execute(MEMCURVE, "report", "run"), self.scratch / "run")
-        self.assertEqual((run.status, run.sites[0]["site"]), (1, marked_line(SOURCE)))
-        self.assertIn("has no end", run.stdout)
+    def test_a_job_that_is_hidden_is_no_pass(self):
+        script = "mount -t tmpfs none /proc/$$ && exec sleep 3"
+        done = self.in_namespace(MEMCURVE, "--no-agent", "--", "sh", "-c", script)
+        self.assertEqual(done.returncode, 3, done.stderr)
+        self.assertIn("/proc does not show the job", done.stderr)
 
-    def test_input_and_output_pass_through(self):
-        run = self.live("--", "sh", "-c", "cat; echo warning >&2", input="data")
-        self.assertEqual(run.stdout, "data")
-        self.assertTrue(run.stderr.startswith("warning\nmemcurve: "))
+    def test_descriptors_that_only_the_owner_may_list(self):
+        unprivileged = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
+        done = self.execute(*unprivileged, MEMCURVE, "--out", "run", "--", job("rogue"), "hides")
+        run = Run(done, self.scratch / "run")
+        self.assertEqual(run.row("host.anon")["verdict"], "fail")
+        self.assertNotIn("0", {row["value"] for row in run.curve("fds")})
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import unittest
 from pathlib import Path
 
+from gpu_support import STAND_IN
 from pytorch_support import PYTHON, TorchCase, torchrun
 from support import MIB, marked_line
 
@@ -65,6 +66,29 @@ class Adapter(TorchCase):
         self.assertEqual((run.failures, run.row("host.pinned")["peak"]), ({(0, "device3.allocated")}, "4096"))
         self.assert_near(run.row("device3.allocated")["rate"], MIB)
         self.assert_near(run.row("device3.allocated")["exhausted_at"], 1024)
+
+    def test_the_line_of_a_cuda_tensor_and_not_of_its_segment(self):
+        if not (STAND_IN / "libcuda.so.1").exists():
+            self.skipTest("the stand-in was not built")
+        for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+            (self.scratch / name).symlink_to(STAND_IN / name)
+        overlay = STAND_IN / "overlay" / "liboverlay.so.1"
+        stand_in = {
+            "LD_LIBRARY_PATH": str(self.scratch),
+            "STAND_IN_LEDGER": str(self.scratch / "ledger"),
+            "CUDA_VISIBLE_DEVICES": "2",
+        }
+        # PyTorch brings the real CUPTI, which needs a real driver.
+        command = ("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{overlay}" exec "$@"', "sh", PYTHON, LOOPS, "cuda_tensors")
+        run = self.live("--no-cupti", "--", *command, env=stand_in, status=1)
+        self.assertEqual(
+            (run.sites[0]["metric"], run.sites[0]["site"]), ("device2.allocated", marked_line(LOOPS, "keeps a tensor"))
+        )
+        self.assert_near(run.row("device2.allocated")["rate"], 80_384, 0.01)
+        self.assertEqual(run.row("device2.used")["kind"], "device-tensors")
+
+    def test_the_jobs_own_profiler_still_hears_of_allocations(self):
+        self.assertEqual(self.loop("profiled").stdout, "4000\n")
 
 
 if __name__ == "__main__":

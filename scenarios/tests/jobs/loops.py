@@ -162,5 +162,23 @@ def made_up_gpu():
         step(model, optimizer)
 
 
+def cuda_tensors():
+    """Through PyTorch's own caching allocator. No kernel runs, so the stand-in's runtime is enough."""
+    import memcurve
+
+    for _ in range(300):
+        passing = torch.empty(200_000, device="cuda")
+        KEPT.append(torch.empty(20_000, device="cuda"))  # keeps a tensor
+        del passing
+        memcurve.step()
+        time.sleep(0.003)
+
+
+def profiled():
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        torch.empty(1000)
+    print(max(event.cpu_memory_usage for event in profile.events()))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
