@@ -106,7 +106,7 @@ void ticker_update(Ticker *ticker, const Recorder *recorder, double timeout_s) {
 }
 
 void ticker_end(Ticker *ticker) {
-    g_autofree char *text = g_strdup_printf("\0337\033[r\033[%d;1H\033[2K\0338", ticker->rows);
+    g_autofree char *text = g_strdup_printf("\0337\033[1;%dr\033[r\033[%d;1H\033[2K\0338", ticker->rows, ticker->rows);
     if (ticker->rows)
         put(text);
     ticker->rows = 0;

@@ -7,7 +7,7 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support import BUILD, MEMCURVE, Case, job, read_csv, wait_until
+from support import BUILD, MEMCURVE, ROOT, Case, job, read_csv, wait_until
 
 LEAK = ("--", job("keeper"), "heap", "4096", "300", "1", "marked")
 HEALTHY = ("--", job("keeper"), "nothing", "0", "100", "0", "marked")
