@@ -64,9 +64,7 @@ def million_steps(folder: Path) -> list[bool]:
     )
     for row in rows_of(folder / "outer" / "verdict.csv"):
         if row["metric"] in ("host.anon", "host.shared"):
-            print(
-                f"harness and job together, {row['metric']}: {row['shape']}, {row['rate']} B/s, peak {int(row['peak']) / MIB:.1f} MiB"
-            )
+            print(f"both together, {row['metric']}: {row['rate']} B/s, peak {int(row['peak']) / MIB:.1f} MiB")
     verdicts = {row["verdict"] for row in rows_of(folder / "outer" / "verdict.csv")}
     return [holds("a million steps leave the harness and the agent flat", status == 0 and verdicts == {"pass"})]
 

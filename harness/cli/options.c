@@ -58,7 +58,7 @@ static bool find_command(Options *options, size_t *index, GError **error) {
         return true;
     if (!options->command)
         return error_set(error, "name a scenario (`memcurve list`), or a command after --; --help says more");
-    if (options->command == COMMAND_JOB && !options->job[0])
+    if (options->command == COMMAND_JOB && !(options->job && options->job[0]))
         return error_set(error, "the command is missing after --, as in: memcurve -- python train.py");
     if (options->command == COMMAND_SCENARIO && options->job)
         return error_set(error, "give either a scenario (%s) or a command after --, not both", options->name);

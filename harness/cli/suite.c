@@ -157,14 +157,14 @@ static bool run_case(SuiteCase *run, const Options *options, char **launcher, co
     run->seconds = (double)(g_get_monotonic_time() - began) / G_USEC_PER_SEC;
     run->results = judge(folder, 0, NULL);
     run->error = run->results ? NULL : g_strdup_printf("it left no results; see %s/output.txt", run->name);
-    if (score_case(run, NULL) == SCORE_RIGHT)
+    if (run->results && score_case(run, NULL) == SCORE_RIGHT)
         run->steps_needed = steps_needed(run, folder);
     return true;
 }
 
 static void show_progress(GArray *cases, guint done) {
     const char *name = done < cases->len ? g_array_index(cases, SuiteCase, done).name : NULL;
-    int filled = (int)(BAR_WIDTH * done / cases->len);
+    int filled = (int)(BAR_WIDTH * done / MAX(cases->len, 1));
     if (!output_is_styled(stderr) && name)
         fprintf(stderr, "[%u/%u] %s\n", done + 1, cases->len, name);
     else if (name)

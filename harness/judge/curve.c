@@ -189,7 +189,7 @@ void curve_reverse(Curve *curve) {
             track->points[i] = track->points[track->count - 1 - i];
             track->points[track->count - 1 - i] = swapped;
         }
-        for (Point *point = track->points; point < track->points + track->count; point++) {
+        for (Point *point = track->points; point != track_end(track); point++) {
             for (Axis axis = 0; axis < AXIS_COUNT; axis++)
                 point->at[axis] = -point->at[axis];
             memset(point->kept, 0, sizeof point->kept); /* they were credited to the wrong neighbours */

@@ -32,6 +32,10 @@ typedef struct {
     guint32 samples_per_point;
 } Track;
 
+static inline const Point *track_end(const Track *track) {
+    return track->count ? track->points + track->count : track->points;
+}
+
 /* A stretch without a restart. */
 typedef struct {
     Track marked; /* the first sample of each step (or epoch, in a log that has nothing finer) */

@@ -37,7 +37,7 @@ static void measure_pace(const Track *track, Finding *finding) {
  * the next one frees. */
 static const char *blame_phase(const Curve *curve, const Track *track, const Finding *finding) {
     double kept[CURVE_MAX_PHASES] = {0}, total = 0;
-    for (const Point *point = track->points; point < track->points + track->count; point++)
+    for (const Point *point = track->points; point != track_end(track); point++)
         if (point->at[finding->axis] > finding->trend.rate.from && point->at[finding->axis] < finding->trend.end)
             for (int phase = 0; phase < curve->phase_count; phase++) {
                 kept[phase] += curve->phases[phase].name ? point->kept[phase] : 0;
@@ -54,7 +54,7 @@ static void measure_crest(const Track *track, Finding *finding) {
     const Trend *trend = &finding->trend;
     double from = (trend->rate.from + trend->end) / 2, rate = trend->strength >= 1 ? trend->rate.value : 0;
     finding->crest = trend->level;
-    for (const Point *point = track->points; point < track->points + track->count; point++) {
+    for (const Point *point = track->points; point != track_end(track); point++) {
         double x = point->at[finding->axis];
         if (x >= from && x <= trend->end)
             finding->crest = MAX(finding->crest, point->peak + rate * (trend->end - x));
@@ -87,7 +87,7 @@ static double warm_up_end(const Policy *policy, const Track *track, Axis axis, c
         return series_at(series, policy->warm_up / 100);
     Axis unit = policy->warm_up_kind == WARM_UP_STEPS ? AXIS_STEP : AXIS_TIME;
     double samples = 0;
-    for (const Point *point = track->points; point < track->points + track->count; samples += point++->samples)
+    for (const Point *point = track->points; point != track_end(track); samples += point++->samples)
         if ((isnan(point->at[unit]) ? samples : point->at[unit]) >= policy->warm_up)
             return point->at[axis];
     return INFINITY;

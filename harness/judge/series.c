@@ -10,7 +10,7 @@ enum { MAX_ONE_OFF_STEPS = 3, LEVEL_BLOCKS = 10 };
 Series series_from_track(const Track *track, Axis axis) {
     Series series = {g_new(Reading, track->count + 1), 0};
     double x = -INFINITY;
-    for (const Point *point = track->points; point < track->points + track->count; point++) {
+    for (const Point *point = track->points; point != track_end(track); point++) {
         x = fmax(x, point->at[axis]);
         if (isfinite(x))
             series.readings[series.count++] = (Reading){x, point->mean, point->low, point->high};

@@ -148,7 +148,7 @@ bool devices_identify(const Devices *devices, Peer *peer, const Fact *fact) {
     char *end = NULL;
     long ordinal = g_str_has_prefix(fact->key, "device") ? strtol(fact->key + strlen("device"), &end, 10) : -1;
     bool by_uuid = end && strcmp(end, ".uuid") == 0;
-    if (ordinal < 0 || ordinal >= PEER_DEVICES || !(by_uuid || strcmp(end, ".visible") == 0))
+    if (!end || ordinal < 0 || ordinal >= PEER_DEVICES || !(by_uuid || strcmp(end, ".visible") == 0))
         return false;
     guint64 index = 0;
     bool is_index = !by_uuid && g_ascii_string_to_unsigned(fact->value, 10, 0, GPU_MAX - 1, &index, NULL);

@@ -98,7 +98,7 @@ static void add_gpu(Nvml *nvml, void *handle, int parent) {
 
 Nvml *nvml_open(GError **error) {
     Calls loaded = {0}, *calls = &loaded;
-    if (!load(calls, error))
+    if (!load(calls, error) || !calls->count)
         return NULL;
     Nvml *nvml = g_new0(Nvml, 1);
     nvml->calls = g_memdup2(calls, sizeof *calls);

@@ -11,9 +11,12 @@
 static const char COLUMNS[] = "rank,metric,phase,measure,verdict,base,new,tolerance,per,case";
 enum { MAX_ROWS = 24, MAX_CHARTS = 12 };
 
-#define FOR_EACH_PAIR(pair, pairing)                                                                                   \
-    for (const Pair *pair = (const Pair *)(pairing)->pairs->data;                                                      \
-         (pair) < (const Pair *)(pairing)->pairs->data + (pairing)->pairs->len; (pair)++)
+static const Pair *next_pair(const Pairing *pairing, const Pair *pair) {
+    guint index = pair ? (guint)(pair - (const Pair *)pairing->pairs->data) + 1 : 0;
+    return index < pairing->pairs->len ? &g_array_index(pairing->pairs, Pair, index) : NULL;
+}
+
+#define FOR_EACH_PAIR(pairing) for (const Pair *pair = next_pair(pairing, NULL); pair; pair = next_pair(pairing, pair))
 
 static const Difference *difference_at(const Pair *pair, guint index) {
     return index < pair->comparison.differences->len ? &g_array_index(pair->comparison.differences, Difference, index)
@@ -22,7 +25,7 @@ static const Difference *difference_at(const Pair *pair, guint index) {
 
 static json_t *difference_rows(const Pairing *pairing) {
     json_t *rows = json_array();
-    FOR_EACH_PAIR(pair, pairing) {
+    FOR_EACH_PAIR(pairing) {
         const Difference *difference = NULL;
         for (guint i = 0; (difference = difference_at(pair, i)); i++) {
             const Finding *finding = difference->finding;
@@ -42,7 +45,7 @@ static json_t *difference_rows(const Pairing *pairing) {
 /* From each thing that differs to its two values. Two suites' commands differ in nothing that matters. */
 static json_t *changed_circumstances(const Pairing *pairing) {
     json_t *changed = json_object(), *value = NULL;
-    FOR_EACH_PAIR(pair, pairing) {
+    FOR_EACH_PAIR(pairing) {
         g_autoptr(json_t) before = manifest_circumstances(pair->base->manifest),
                           after = manifest_circumstances(pair->new->manifest), all = json_copy(before);
         json_object_update(all, after);
@@ -83,7 +86,7 @@ static const Difference *worst_of(const Pair *pair) {
 }
 
 static char *conclusion_of(const Pairing *pairing) {
-    FOR_EACH_PAIR(pair, pairing) {
+    FOR_EACH_PAIR(pairing) {
         const Difference *worst = worst_of(pair);
         if (!worst)
             continue;
@@ -95,7 +98,7 @@ static char *conclusion_of(const Pairing *pairing) {
             wording_amount(finding, worst->value - worst->base).text, is_rate ? "/" : "",
             is_rate ? axis_name(finding->axis) : "", worst->phase ? ", in " : "", worst->phase ? worst->phase : "");
     }
-    FOR_EACH_PAIR(pair, pairing) {
+    FOR_EACH_PAIR(pairing) {
         const Results *troubled = pair->new->troubles->len ? pair->new : pair->base;
         if (troubled->troubles->len && pair->comparison.verdict == VERDICT_INCONCLUSIVE)
             return g_strdup_printf("in the %s%s%s, %s", troubled == pair->new ? "new run" : "baseline",
@@ -111,7 +114,7 @@ static char *conclusion_of(const Pairing *pairing) {
 static char *differences_table(const Pairing *pairing, int *hidden) {
     GString *lines = g_string_new(NULL);
     int rows = 0;
-    FOR_EACH_PAIR(pair, pairing) {
+    FOR_EACH_PAIR(pairing) {
         const Difference *difference = NULL;
         for (guint i = 0; (difference = difference_at(pair, i)); i++) {
             const Finding *finding = difference->finding;
@@ -168,7 +171,7 @@ static GPtrArray *charts_of_pairs(const Pairing *pairing) {
     GPtrArray *charts = g_ptr_array_new_with_free_func((GDestroyNotify)chart_free);
     g_autoptr(GHashTable) drawn = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (int passing = 0; passing <= 1; passing++) {
-        FOR_EACH_PAIR(pair, pairing) {
+        FOR_EACH_PAIR(pairing) {
             const Difference *difference = NULL;
             for (guint i = 0; (difference = difference_at(pair, i)) && charts->len < MAX_CHARTS; i++) {
                 const Finding *finding = difference->finding;

@@ -8,6 +8,7 @@ import unittest
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
+
 from support import KIB, Case, job
 
 

@@ -12,8 +12,9 @@ import xml.etree.ElementTree as xml
 
 import markdown_it
 import pyte
-from generated import SPIKE, write_run
 from junitparser import Failure, JUnitXml
+
+from generated import SPIKE, write_run
 from support import BUILD, MEMCURVE, MIB, ROOT, Case, job, read_csv, read_to_end
 
 KEEPER = job("keeper")
@@ -42,9 +43,7 @@ class Text(Case):
                 [element for element in xml.parse(path).iter() if element.tag.endswith("}b") or element.tag == "b"]
             )
         rendered = markdown_it.MarkdownIt("commonmark").enable("table").render((folder / "summary.md").read_text())
-        self.assertLessEqual(
-            set(re.findall(r"<(\w+)", rendered)), set("h3 p strong table thead tbody tr th td ul li".split())
-        )
+        self.assertNotRegex(rendered, r"<(?!/|(h3|p|strong|table|thead|tbody|tr|th|td|ul|li)>)")
         self.assertIn("[a](//b)*c*|", rendered)
         for path in folder.rglob("*.csv"):
             for row in read_csv(path):
@@ -111,13 +110,15 @@ class Files(Case):
             ("check --un", "--unit"),
             ("steady --backend c", "cuda cpu"),
         ):
-            ask = f'. {script}; COMP_WORDS=({MEMCURVE} {words}); COMP_CWORD={len(words.split())}; _memcurve; echo "${{COMPREPLY[@]}}"'
+            typed = f"COMP_WORDS=({MEMCURVE} {words}); COMP_CWORD={len(words.split())}"
+            ask = f'. {script}; {typed}; _memcurve; echo "${{COMPREPLY[@]}}"'
             self.assertEqual(self.execute("bash", "-c", ask).stdout.strip(), expected)
 
 
 class Terminal(Case):
     def on_terminal(self, **variables):
-        script = f"for i in $(seq 60); do printf 'line %s' $i; sleep 0.03; echo ' whole'; sleep 0.03; done & exec {KEEPER} heap 4096 450 10 marked"
+        chatter = "for i in $(seq 60); do printf 'line %s' $i; sleep 0.03; echo ' whole'; sleep 0.03; done"
+        script = f"{KEEPER} heap 4096 450 10 marked >/dev/null & {chatter}; wait"
         pid, terminal = pty.fork()
         if pid == 0:
             fcntl.ioctl(0, termios.TIOCSWINSZ, struct.pack("4H", 20, 160, 0, 0))
