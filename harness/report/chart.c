@@ -30,30 +30,36 @@ void chart_free(Chart *chart) {
 }
 
 /* Start-up and tear-down would squeeze all the rest into a thin strip, so they do not lower the floor. */
-static void include(Axes *axes, const Finding *finding) {
+static void include(Axes *axes, const Finding *finding, double *peak) {
     for (int i = 0; i < finding->sketch_count; i++) {
         const SketchPoint *point = &finding->sketch[i];
         axes->left = fmin(axes->left, point->x);
         axes->right = fmax(axes->right, point->x);
-        axes->top = fmax(axes->top, point->high);
+        axes->top = fmax(axes->top, point->mean);
+        *peak = fmax(*peak, point->high);
         if (i >= finding->sketch_count / 40 && !(point->x > finding->trend.end))
             axes->bottom = fmin(axes->bottom, point->low);
     }
 }
 
-static Axes frame_of(GString *out, const Chart *chart) {
+static Axes frame_of(GString *out, const Chart *chart, double *peak) {
     const Finding *lead = chart->lines[0].finding;
     const RoleTraits *traits = metric_traits(lead->metric.role);
     Axes axes = {out, INFINITY, -INFINITY, INFINITY, -INFINITY, traits->is_bytes, .axis = lead->axis};
     for (int i = 0; i < chart->line_count; i++)
-        include(&axes, chart->lines[i].finding);
+        include(&axes, chart->lines[i].finding, peak);
     for (guint i = 0; i < chart->crowd->len; i++)
-        include(&axes, chart->crowd->pdata[i]);
+        include(&axes, chart->crowd->pdata[i], peak);
     axes.bottom = isfinite(axes.bottom) ? axes.bottom : 0;
+    /* Nor may a spike flatten the growth that is to be shown. */
+    bool hides_growth = lead->exceeded[LIMIT_GROWTH] && lead->trend.shape != SHAPE_RISING_PEAKS &&
+                        *peak - axes.bottom > 4 * (axes.top - axes.bottom);
+    axes.top = hides_growth ? axes.top : *peak;
     if (lead->limits[LIMIT_PEAK] < 2 * axes.top)
         axes.top = fmax(axes.top, lead->limits[LIMIT_PEAK]);
     /* Or a few bytes of jitter would fill the chart. */
-    double range = fmax(axes.top - axes.bottom, fmax(lead->growing ? 4 : traits->floor, 1e-5 * fabs(axes.top)));
+    double range = fmax(axes.top - axes.bottom,
+                        lead->growing ? fmax(4, 1e-5 * fabs(axes.top)) : fmax(traits->floor, 0.005 * fabs(axes.top)));
     double middle = (axes.top + axes.bottom) / 2;
     axes.bottom = axes.bottom >= 0 ? MAX(middle - 0.56 * range, 0) : middle - 0.56 * range;
     axes.top = axes.bottom + 1.12 * range;
@@ -198,7 +204,8 @@ void chart_draw(GString *out, const Chart *chart, bool standalone) {
     const Finding *lead = chart->lines[0].finding;
     /* The colour of alarm is kept for what does not pass. */
     int shift = lead->verdict == VERDICT_PASS && !chart->is_alarming && chart->line_count < CHART_MAX_LINES;
-    Axes axes = frame_of(out, chart);
+    double peak = -INFINITY;
+    Axes axes = frame_of(out, chart, &peak);
     axes_begin(&axes);
     for (int i = 0; i < chart->line_count; i++)
         axes_key(&axes, KEY_LINE, COLOURS[i + shift], chart->lines[i].label);
@@ -219,6 +226,9 @@ void chart_draw(GString *out, const Chart *chart, bool standalone) {
         g_string_append(out, "\"/>");
     }
     add_fit(&axes, lead);
+    g_autofree char *beyond = g_strdup_printf("peaks reach %s, off the chart", wording_amount(lead, peak).text);
+    if (peak > axes.top)
+        axes_key(&axes, KEY_AREA, COLOURS[shift], beyond);
     if (!isnan(lead->limits[LIMIT_PEAK]))
         add_ceiling(&axes, lead, "peak limit", lead->limits[LIMIT_PEAK]);
     axes_end(&axes, chart->title, standalone);

@@ -108,7 +108,7 @@ GPtrArray *charts_of(const Results *results) {
         add_chart(charts, chart_of(results, finding, metric), metric, "");
         g_autofree char *when = wording_forecast(finding);
         if (when && finding->verdict == VERDICT_FAIL && !finding->is_effect && forecasts++ < MAX_FORECASTS) {
-            Chart *forecast = chart_new(g_strdup_printf("forecast: %s", when));
+            Chart *forecast = chart_new(g_strdup(when));
             forecast->is_forecast = true;
             chart_add_line(forecast, finding, "");
             add_chart(charts, forecast, metric, "-forecast");

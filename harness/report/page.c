@@ -37,7 +37,7 @@ static void add_cell(GString *out, const char *cell, bool is_link) {
     else if (g_strv_contains(COLOURED, cell))
         markup_add(out, "<td class=\"%s\">%s</td>", cell, cell);
     else
-        markup_add(out, "<td>%s</td>", cell);
+        markup_add(out, strlen(cell) > 40 ? "<td class=\"long\">%s</td>" : "<td>%s</td>", cell);
 }
 
 void page_add_table(GString *out, const char *lines, int link_column) {

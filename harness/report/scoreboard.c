@@ -55,8 +55,8 @@ static const char *cell(const json_t *row, const char *key) {
 
 /* Tab-separated, with what is wrong first. */
 static char *table_of(GArray *cases) {
-    GString *lines = g_string_new(
-        "case\tscore\tverdict\tmetric\tpredicted\tmeasured\tphase\tsteps needed\tsite, or what is wrong\n");
+    GString *lines =
+        g_string_new("case\tscore\tverdict\tmetric\tpredicted\tmeasured\tphase\tsteps\tsite, or what is wrong\n");
     for (int wrong = 1; wrong >= 0; wrong--) {
         for (guint i = 0; i < cases->len; i++) {
             const SuiteCase *run = case_at(cases, i);

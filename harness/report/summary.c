@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-enum { MAX_ROWS = 24, MAX_NOTES = 24, TOP_SITES = 3, MAX_SOURCE_BYTES = 100 };
+enum { MAX_ROWS = 24, MAX_RANKS_TEXT = 26, MAX_NOTES = 24, TOP_SITES = 3, MAX_SOURCE_BYTES = 100 };
 
 bool summary_is_worth_a_row(const Finding *finding) {
     Role role = finding->metric.role;
@@ -30,8 +30,11 @@ static void add_table(Summary *summary) {
         const Finding *finding = fold->typical;
         if (!summary_is_worth_a_row(finding) || ++rows > MAX_ROWS)
             continue;
+        const char *comma =
+            strlen(fold->ranks) > MAX_RANKS_TEXT ? g_strrstr_len(fold->ranks, MAX_RANKS_TEXT - 3, ",") : NULL;
+        int shown = (int)(comma ? (size_t)(comma - fold->ranks) : strlen(fold->ranks));
         g_ptr_array_add(summary->shown, (Fold *)fold);
-        g_string_append_printf(lines, "%.24s%s\t%s\t%s\t%s\t", fold->ranks, strlen(fold->ranks) > 24 ? "..." : "",
+        g_string_append_printf(lines, "%.*s%s\t%s\t%s\t%s\t", shown, fold->ranks, fold->ranks[shown] ? ",..." : "",
                                fold->metric, verdict_name(finding->verdict), shape_name(finding->trend.shape));
         if (finding->trend.shape == SHAPE_TOO_SHORT)
             g_string_append(lines, "-\t-");

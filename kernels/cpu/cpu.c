@@ -229,7 +229,7 @@ static bool cpu_new_communicator(Backend *backend, Communicator **communicator) 
 /* After a fault a collective may still be writing to it, and it is left to the end of the process. */
 static bool cpu_free_communicator(Backend *backend, Communicator *communicator) {
     Communicator **link = &((Devices *)backend->state)->communicators;
-    while (*link != communicator)
+    while (*link && *link != communicator)
         link = &(*link)->next;
     *link = communicator->next;
     if (backend->fault.kind != FAULT_NONE)

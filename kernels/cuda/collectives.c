@@ -106,7 +106,7 @@ bool cuda_free_communicator(Backend *backend, Communicator *communicator) {
         backend->fault.kind == FAULT_NONE && cuda_synchronize(backend) && NCCL(ncclCommFinalize(communicator->nccl));
     bool freed = orderly ? NCCL(ncclCommDestroy(communicator->nccl)) : NCCL(ncclCommAbort(communicator->nccl));
     Communicator **link = &cuda->communicators;
-    while (*link != communicator)
+    while (*link && *link != communicator)
         link = &(*link)->next;
     *link = communicator->next;
     free(communicator);
