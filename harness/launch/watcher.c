@@ -214,7 +214,8 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
     }
     sigprocmask(SIG_BLOCK, handled, &original);
 
-    g_autoptr(GError) no_link = NULL;
+    g_autoptr(GError) no_link = NULL, no_devices = NULL;
+    Devices *devices = devices_open(plan->command != NULL, &no_devices);
     Link *link = plan->use_agent ? link_open(&no_link) : NULL;
     int64_t oom_kills = machine_oom_kills(getpid());
     gint64 start_ns = g_get_monotonic_time() * 1000;
@@ -223,7 +224,9 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
                    .next_look_s = FIRST_LOOK_S};
     if (watch.pid > 0) {
         g_autoptr(Recorder) recorder = watch.recorder =
-            recorder_new(folder->path, identity, watch.pid, plan->command != NULL, link, start_ns);
+            recorder_new(folder->path, identity, watch.pid, plan->command != NULL, link, devices, start_ns);
+        if (no_devices)
+            text_note(recorder->notices, "%s, so the driver's view of device memory is missing", no_devices->message);
         if (no_link)
             text_note(recorder->notices, "%s, so the job is seen from outside only", no_link->message);
         if (plan->use_cupti && g_getenv(JOB_INJECTION_VARIABLE))
@@ -237,5 +240,6 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
     }
     if (link)
         link_close(link);
+    g_clear_pointer(&devices, devices_close);
     return watch.pid > 0;
 }

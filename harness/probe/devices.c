@@ -9,11 +9,8 @@
 
 enum { POLLS_TO_GIVE_UP = 3 };
 
-Devices *devices_open(bool job_is_new, GPtrArray *notices) {
-    g_autoptr(GError) error = NULL;
-    Nvml *nvml = nvml_is_installed() ? nvml_open(&error) : NULL;
-    if (error)
-        text_note(notices, "%s, so the driver's view of device memory is missing", error->message);
+Devices *devices_open(bool job_is_new, GError **error) {
+    Nvml *nvml = nvml_is_installed() ? nvml_open(error) : NULL;
     if (!nvml)
         return NULL;
     Devices *devices = g_new(Devices, 1);

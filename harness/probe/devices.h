@@ -19,8 +19,9 @@ typedef struct {
     GArray *listed[GPU_MAX]; /* GpuProcess; NULL where that cannot be had */
 } Devices;
 
-/* NULL where there is no NVML, with a notice if it is installed and does not work. */
-Devices *devices_open(bool job_is_new, GPtrArray *notices);
+/* NULL where there is no NVML, with the error set only if it is installed and does not work. A job that is new has to
+ * be started after this, or it would pass for one that was there before. */
+Devices *devices_open(bool job_is_new, GError **error);
 void devices_close(Devices *devices);
 /* Asks the driver if the budget allows, and says whether it did. */
 bool devices_poll(Devices *devices, double now_s, double working_s);

@@ -232,7 +232,8 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
             write_all(log, &readings, time_s, phase, false);
     }
     if (log->sites)
-        site_log_update(log->sites, log->members, marker, (double[]){log->step, log->epoch, now_s}, start_ns);
+        site_log_update(log->sites, log->members, marker, (double[]){fmax(log->step, 0), fmax(log->epoch, 0), now_s},
+                        start_ns);
 }
 
 const GError *rank_log_flush(RankLog *log) {

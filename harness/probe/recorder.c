@@ -39,7 +39,7 @@ static void describe_gpus(json_t *report, const Nvml *nvml) {
 }
 
 Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root, bool adopts, Link *link,
-                       gint64 start_ns) {
+                       Devices *devices, gint64 start_ns) {
     Recorder *recorder = g_new(Recorder, 1);
     *recorder = (Recorder){.folder = folder,
                            .identity = identity,
@@ -55,7 +55,7 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
     g_ptr_array_add(recorder->logs, recorder->root);
     if (identity->local_watchers)
         json_object_set_new(recorder->report, "local_watchers", json_integer(identity->local_watchers));
-    recorder->devices = devices_open(adopts, recorder->notices);
+    recorder->devices = devices;
     if (recorder->devices)
         describe_gpus(recorder->report, recorder->devices->nvml);
     return recorder;
@@ -64,7 +64,7 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
 void recorder_free(Recorder *recorder) {
     g_ptr_array_unref(recorder->logs);
     tree_free(recorder->tree);
-    g_clear_pointer(&recorder->devices, devices_close);
+
     g_ptr_array_unref(recorder->notices);
     json_decref(recorder->report);
     g_free(recorder);

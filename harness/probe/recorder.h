@@ -25,9 +25,9 @@ typedef struct {
     } pulse; /* as of the last look for that */
 } Recorder;
 
-/* `link` is optional. `adopts` says that this process is the job's subreaper. */
+/* `link` and `devices` are optional, and stay the caller's. `adopts` says that this process is the job's subreaper. */
 Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root, bool adopts, Link *link,
-                       gint64 start_ns);
+                       Devices *devices, gint64 start_ns);
 void recorder_free(Recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 

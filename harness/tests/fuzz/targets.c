@@ -126,7 +126,7 @@ static void try_records(const uint8_t *data, size_t size, const Policy *policy) 
     Slot *slot =
         mmap(NULL, CHANNEL_SLOT_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, link->descriptor, channel_slot_offset(0));
     link->header->owners[0] = getpid();
-    Recorder *recorder = recorder_new(scratch, &identity, getpid(), false, link, g_get_monotonic_time() * 1000);
+    Recorder *recorder = recorder_new(scratch, &identity, getpid(), false, link, NULL, g_get_monotonic_time() * 1000);
     const uint8_t *end = data + size;
     for (int looks = 0; looks < 6 && data < end; looks++) {
         data = scribble(slot, data, end);
