@@ -45,9 +45,13 @@ static double regularity(const Blocks *blocks, View view) {
     return mean > 0 ? mean * sqrt((double)count) / MAX(statistics_deviation(slopes, count), 1e-6 * mean) : 0;
 }
 
+double evidence_leniency(double gain, const Noise *noise) {
+    return gain > noise->floor ? CLAMP(log(gain / noise->floor) / log(noise->wander / noise->floor), 0, 1) : 0;
+}
+
 /* The further a rise exceeds what healthy jobs drift by, the less regular it has to be. */
 static double regularity_needed(double gain, const Noise *noise) {
-    return 4 - 1.2 * CLAMP(log(gain / noise->floor) / log(noise->wander / noise->floor), 0, 1);
+    return 4 - 1.2 * evidence_leniency(gain, noise);
 }
 
 static double steady_rise(const Window *window, View view, size_t *best_group) {

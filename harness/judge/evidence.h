@@ -25,6 +25,9 @@ typedef struct {
 /* `smooth` is `raw` without its one-off steps. */
 Evidence evidence_weigh(const Series *raw, const Series *smooth, const Noise *noise);
 
+/* From 0 for a gain at the noise floor, to 1 for one beyond all healthy drift. */
+double evidence_leniency(double gain, const Noise *noise);
+
 /* rivals.c. Up to three jumps between flat levels fit the window better than a line, and leave little rise. */
 bool rival_few_steps(const Series *series, double from, const Noise *noise);
 /* The last three tenths of the series rise at a small part of `slope`, if at all. */

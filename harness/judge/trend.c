@@ -91,6 +91,13 @@ static void describe_bounded(const Series *raw, const Series *smooth, const Evid
     trend->rate = rate_fit(series, from, lens.view, lens.group, noise->quantum);
 }
 
+/* Evidence that barely suffices needs an interval that rules out no growth as well. Where a rise got by on its size,
+ * the interval has to be further off: drift and a jump or two can be large, but they seldom make a sharp line. */
+static double least_sure_rate(const Trend *trend, const Evidence *evidence, const Noise *noise) {
+    double gain = trend->rate.value * (trend->end - trend->rate.from);
+    return trend->rate.margin * (isnan(evidence->stairs_from) ? 1 + 2 * evidence_leniency(gain, noise) : 1);
+}
+
 Trend trend_find(const Series *series, const Noise *noise, bool fixed_window) {
     Trend trend = {.rate = {NAN, NAN, NAN, NAN}, .start = NAN, .onset = NAN, .end = NAN, .level = NAN};
     if (series->count == 0)
@@ -105,8 +112,7 @@ Trend trend_find(const Series *series, const Noise *noise, bool fixed_window) {
     Evidence evidence = evidence_weigh(series, &smooth, noise);
     (evidence.strength >= 1 ? describe_growth : describe_bounded)(series, &smooth, &evidence, noise, fixed_window,
                                                                   &trend);
-    /* Evidence that barely suffices needs an interval that rules out no growth as well. */
-    bool confirmed = trend.rate.value > (evidence.strength < 1.5 ? trend.rate.margin : 0);
+    bool confirmed = trend.rate.value > (evidence.strength < 1.5 ? least_sure_rate(&trend, &evidence, noise) : 0);
     trend.strength = confirmed ? evidence.strength : 0;
     trend.undecided = evidence.undecided || (evidence.strength >= 1 && !confirmed);
     if (!isfinite(trend.rate.margin))
