@@ -23,8 +23,9 @@ Ownership ownership_of(const Frame *frame) {
             "/(lib(c|m|stdc\\+\\+|c\\+\\+|c\\+\\+abi|gcc_s|pthread)[.-]|ld-|(lib)?python3?[.0-9t]*($|\\.so))[^/]*$"))
         return OWNED_BY_RUNTIME;
     if (!frame->line || matches(frame->file, "^/usr/(include|lib)/|/include/c\\+\\+/") ||
-        matches(frame->module,
-                "^(/usr)?/lib|/(site|dist)-packages/|/lib-dynload/|/lib(memcurve-|cuda|cupti|cublas|nccl)[^/]*$"))
+        matches(
+            frame->module,
+            "^(/usr)?/lib.*\\.so|/(site|dist)-packages/|/lib-dynload/|/lib(memcurve-|cuda|cupti|cublas|nccl)[^/]*$"))
         return OWNED_BY_LIBRARY;
     return g_file_test(frame->file, G_FILE_TEST_EXISTS) ? OWNED_BY_USER : OWNED_BY_FRAMEWORK;
 }
