@@ -283,8 +283,10 @@ double recorder_update(Recorder *recorder) {
         recorder_flush(recorder);
     /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
     double since_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
-    return MAX(CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1),
-               2 * (recorder_now_s(recorder) - now_s));
+    double usual_s = CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1);
+    /* A look costs in proportion to the processes, so a large tree that lasts gets fewer. */
+    double crowded_s = fmin(fmin(since_s / 60, 0.025 * recorder->tree->processes->len), FLUSH_INTERVAL_S);
+    return fmax(fmax(usual_s, crowded_s), 2 * (recorder_now_s(recorder) - now_s));
 }
 
 void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {
