@@ -3,10 +3,12 @@
  * Whatever prepares a loader remembers it, and a loader that is remembered keeps its workers.
  * Leaky: fds grows on every rank, by both ends of a socket for each worker per epoch; processes and host.shared too.
  * Fixed: the first loader is used again. */
+#include <unistd.h>
+
 #include "engine.h"
 #include "loader.h"
 
-enum { EPOCHS = 24, HELD_OUT_ROWS = 1024 };
+enum { EPOCHS = 24, HELD_OUT_ROWS = 1024, EVALUATION_US = 80000 };
 
 static void fetch(void *state, int64_t index, int rows, float *inputs, float *labels) {
     const Trainer *trainer = state;
@@ -27,6 +29,9 @@ static void evaluate(Engine *engine, void *state) {
     Batch batch = loader_batch(*prepared, -1);
     trainer_validate(trainer, engine->model, batch);
     batch_release(&batch);
+    /* Workers are counted from outside, at each look. A real evaluation lasts for many looks, and this one would not.
+     */
+    usleep(EVALUATION_US);
 }
 
 static void train(Trainer *trainer) {
