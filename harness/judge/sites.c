@@ -46,13 +46,20 @@ double sites_excuse(const RankCurves *rank, const Policy *policy, const Curve *c
             excused[(size_t)(suppression - suppressions) * series->count + j] +=
                 bytes_at(site, axis, series->readings[j].x, &next);
     }
-    double first = 0, total = 0;
+    double first = 0, total = 0, most = 0, curve_at_most = 0;
     for (size_t j = 0; j < series->count; j++) {
         total = 0;
         for (guint i = 0; i < policy->suppressions->len; i++)
             total += MIN(excused[i * series->count + j], suppressions[i].max_bytes);
-        first = j ? first : total;
         Reading *reading = &series->readings[j];
+        if (total > most) {
+            most = total;
+            curve_at_most = reading->mean;
+        }
+        /* Blocks get stacks only while they pile up, so a full ring that replaces its entries seems to drain. Only
+         * what the curve itself has lost was really given back. */
+        total = MAX(total, most - MAX(curve_at_most - reading->mean, 0));
+        first = j ? first : total;
         *reading = (Reading){reading->x, reading->mean - total, reading->low - total, reading->high - total};
     }
     return MAX(total - first, 0) / MAX(series_end(series) - series->readings[0].x, 1e-9);
