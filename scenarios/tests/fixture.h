@@ -3,7 +3,6 @@
 #define TRAINER_TESTS_FIXTURE_H
 
 #include <criterion/criterion.h>
-#include <stdlib.h>
 
 #include "trainer.h"
 
@@ -11,8 +10,7 @@ static Runtime runtime;
 
 static void open_runtime(void) {
     Fault fallback;
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
-    MPI_Init(NULL, NULL);
+    trainer_start_mpi();
     cr_assert(backend_open(&runtime.backend, "cpu", 0, &fallback), "%s", runtime.backend.fault.message);
 }
 

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import subprocess
 import sys
 import unittest
 
@@ -48,6 +49,16 @@ class Options(Case):
         automatic = self.live("loss-accumulation", status=1)
         self.assertEqual(automatic.manifest["backend"], "cpu" if run.status else "cuda")
         self.assertEqual(automatic.stderr.count("the CPU backend was used"), bool(run.status))
+
+    def test_one_that_ends_leaves_the_mpi_folders_of_another_alone(self):
+        words = ("env", f"TMPDIR={self.scratch}", BUILD / "lib/memcurve/scenarios/steady", "--backend", "cpu")
+        running = self.start(*words, "--epochs", "99999", stdout=subprocess.PIPE)
+        running.stdout.readline()
+        folders = set(self.scratch.glob("ompi*/**"))
+        if not folders:
+            self.skipTest("this MPI keeps no folder")
+        self.assertEqual(self.execute(*words, "--steps", "1").returncode, 0)
+        self.assertEqual(set(self.scratch.glob("ompi*/**")), folders)
 
     def test_steps_epochs_and_seed(self):
         options = ("loss-accumulation", "--backend", "cpu", "--variant", "fixed")

@@ -104,14 +104,29 @@ static bool parse_options(int argc, char **argv, Trainer *trainer, Setup *setup)
     return optind == argc && trainer->epochs <= trainer->steps;
 }
 
+static const char *temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+/* Started without a launcher, Open MPI would leave a daemon in the process tree that is being measured. Without that
+ * daemon all such jobs on a host share one folder, and one that ends removes it under one that starts. */
+void trainer_start_mpi(void) {
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%s/ompi.memcurve.%d", temporary_folder(), getpid());
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    if (!getenv("PMIX_RANK") && !getenv("PMI_RANK") && !getenv("SLURM_STEP_ID"))
+        setenv("OMPI_MCA_orte_top_session_dir", folder, 0);
+    MPI_Init(NULL, NULL);
+}
+
 static void make_checkpoint_folder(Trainer *trainer, const char *chosen) {
     Backend *backend = &trainer->runtime.backend;
-    const char *temporary = getenv("TMPDIR");
     if (chosen)
         snprintf(trainer->checkpoints, sizeof trainer->checkpoints, "%s", chosen);
     else
         snprintf(trainer->checkpoints, sizeof trainer->checkpoints, "%s/memcurve-checkpoints-XXXXXX",
-                 temporary && *temporary ? temporary : "/tmp");
+                 temporary_folder());
     if (backend->local_rank == 0 &&
         !(chosen ? mkdir(chosen, 0777) == 0 || errno == EEXIST : mkdtemp(trainer->checkpoints) != NULL))
         fault_set(&backend->fault, FAULT_FAILED, "cannot make %s: %s", trainer->checkpoints, strerror(errno));
@@ -178,11 +193,9 @@ int trainer_main(int argc, char **argv, void (*train)(Trainer *)) {
         return EXIT_USAGE;
     }
     setvbuf(stdout, NULL, _IOLBF, 0);
-    /* Started without mpirun, Open MPI would leave a daemon in the process tree that is being measured. */
-    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
     memcurve_phase("setup");
     end_in_order_on_signals();
-    MPI_Init(&argc, &argv);
+    trainer_start_mpi();
     int status = run(&trainer, &setup, train);
     /* After a fault collectives are left unfinished, which MPI_Finalize would wait for. */
     if (status == EXIT_SUCCESS || status == EXIT_UNAVAILABLE || trainer.runtime.backend.ranks == 1)

@@ -28,6 +28,8 @@ typedef struct {
 
 /* A scenario's whole `main`: options, MPI, the backend, `train`, and the exit status. */
 int trainer_main(int argc, char **argv, void (*train)(Trainer *));
+/* MPI_Init, as trainer_main() calls it. */
+void trainer_start_mpi(void);
 
 /* Whether the scenario was started with `--with TWIST`. */
 bool trainer_with(const Trainer *trainer, const char *twist);
