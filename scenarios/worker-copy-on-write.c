@@ -11,7 +11,7 @@
 #include "engine.h"
 #include "loader.h"
 
-enum { EPOCHS = 24, MAX_BATCHES = 2048, SAMPLE_BYTES = 4096 };
+enum { EPOCHS = 24, MAX_BATCHES = 2048, SAMPLE_BYTES = 4096, FETCH_US = 2000 };
 
 typedef struct {
     _Alignas(SAMPLE_BYTES) volatile long references;
@@ -26,6 +26,7 @@ typedef struct {
 
 static void fetch(void *state, int64_t index, int rows, float *inputs, float *labels) {
     const Dataset *dataset = state;
+    usleep(FETCH_US); /* as for storage: the workers' memory is read from outside, some dozens of times in a second */
     for (int row = 0; row < rows; row++) {
         Sample *sample = &dataset->samples[(index * rows + row) % dataset->count];
         if (dataset->counts_references)

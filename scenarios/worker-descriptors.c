@@ -8,10 +8,11 @@
 #include "engine.h"
 #include "loader.h"
 
-enum { EPOCHS = 24, HELD_OUT_ROWS = 1024, EVALUATION_US = 80000 };
+enum { EPOCHS = 24, HELD_OUT_ROWS = 1024, FETCH_US = 80000 };
 
 static void fetch(void *state, int64_t index, int rows, float *inputs, float *labels) {
     const Trainer *trainer = state;
+    usleep(FETCH_US); /* as for storage: a worker counts only if it lives until the next look from outside */
     data_generate(trainer->seed, trainer->runtime.backend.rank, index, rows, inputs, labels);
 }
 
@@ -29,9 +30,6 @@ static void evaluate(Engine *engine, void *state) {
     Batch batch = loader_batch(*prepared, -1);
     trainer_validate(trainer, engine->model, batch);
     batch_release(&batch);
-    /* Workers are counted from outside, at each look. A real evaluation lasts for many looks, and this one would not.
-     */
-    usleep(EVALUATION_US);
 }
 
 static void train(Trainer *trainer) {

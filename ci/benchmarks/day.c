@@ -18,6 +18,7 @@ static void mark(Slot *slot, const Process *process, double now_s) {
                    1,
                    3,
                    process->resident,
+                   -1,
                    slot->state.counts,
                    0};
     next->seal = channel_mark_seal(next);

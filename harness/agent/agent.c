@@ -59,9 +59,11 @@ static void attach(void) {
     madvise(memory, CHANNEL_SLOT_BYTES, MADV_DONTDUMP);
     SlotState *state = &memory->shared.state;
     state->aside = aside;
+    state->begun_ns = agent_now_ns();
     state->first_seal = state->last_seal = CHANNEL_SEAL;
     state->lane_count = state->phase_count = state->site_count = 1;
     agent->grain_bytes = TRACKER_GRAIN_BYTES;
+    agent->small_mask = -1;
     PUBLISH(state->claim, ADD(agent_channel->claims, 1));
     PUBLISH(agent->memory, memory);
     PUBLISH(agent->counting, aside == ASIDE_NONE ? memory : NULL);

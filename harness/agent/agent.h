@@ -69,6 +69,12 @@ typedef struct {
 
 _Static_assert(sizeof(AgentMemory) <= CHANNEL_SLOT_BYTES, "the agent's memory must fit its slot");
 
+/* The last reading of the process's resident memory, and how things stood then. */
+typedef struct {
+    Resident resident;
+    int64_t time_ns, faults, held_bytes;
+} Reading;
+
 /* On a page that the kernel zeroes in a forked child, however it was forked: the child starts with no slot and with
  * every lock open. */
 typedef struct {
@@ -76,6 +82,7 @@ typedef struct {
     AgentMemory *memory;
     AgentMemory *plain; /* `counting`, if heap_is_plain() */
     size_t grain_bytes; /* smaller blocks are tracked one per so many bytes */
+    int64_t small_mask; /* all ones, or 0 while no smaller block is tracked at all */
     uint32_t tick, channel_tick;
     _Alignas(64) int32_t tracked_estimate;
     int64_t steady_heap, steady_from_step, steady_steps_needed;
@@ -86,6 +93,7 @@ typedef struct {
     int64_t next_recorded_step, next_recorded_epoch, snapshot_time_ns;
     uint32_t phase_entries[CHANNEL_PHASES], phase_marks_in_step;
     bool skipped_phase; /* a change of phase has gone unrecorded since the last record */
+    Reading reading;
     bool lanes_taken[CHANNEL_LANES];
 } Agent;
 
@@ -139,6 +147,10 @@ bool heap_is_allocator(uintptr_t address);
 /* marks.c */
 EXPORT void memcurve_agent_request(int request, const char *name, const void *pointer, int64_t value);
 
+/* self.c: what the kernel knows of this process. Both need `marks_lock`. */
+Resident self_resident(int64_t now_ns, int64_t held_bytes, bool may_reuse);
+int64_t self_descriptors(void);
+
 /* mappings.c */
 void mappings_start(void);
 
@@ -146,8 +158,9 @@ void mappings_start(void);
 void tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller);
 void tracker_remove(AgentMemory *memory, uintptr_t address);
 uint64_t tracker_random(void);
-/* At each recorded step, under `marks_lock`, with all that the job holds. */
+/* Under `marks_lock`: at each recorded step, with all that the job holds; and when a phase begins or an epoch ends. */
 void tracker_note_step(int64_t step, int64_t held_bytes);
+void tracker_note_change(void);
 
 /* Neighbours in the heap get neighbouring buckets, so the table is as warm in the cache as the heap itself. With a
  * plain hash, the one load in free took 1% of a training step. Each 64 MiB of addresses starts at a place of its own.

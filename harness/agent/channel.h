@@ -67,6 +67,7 @@ typedef struct {
     int32_t phase;       /* the one that led up to this mark */
     int32_t counter_count;
     Resident resident;
+    int64_t descriptors; /* -1 where they were not counted */
     Counts counts;
     uint64_t seal;
 } Mark;
@@ -89,6 +90,7 @@ typedef struct {
 typedef struct {
     uint32_t claim;      /* not 0 once the slot is ready */
     uint64_t first_seal; /* both are CHANNEL_SEAL, unless the job has written over them */
+    int64_t begun_ns;    /* CLOCK_MONOTONIC, at the fork or exec */
     uint32_t aside, lost;
     uint32_t skips_phases; /* the job changes phase more often than is recorded */
     uint32_t lane_count, counter_count, phase_count, fact_count, fact_changes, site_count;

@@ -150,7 +150,8 @@ static __attribute__((noinline)) void *taken_in_general(void *block, uintptr_t c
         return block;
     size_t bytes = usable_bytes(block);
     count(memory, (int64_t)bytes);
-    if (bytes >= LOAD(agent->grain_bytes) || (thread_state.countdown_bytes -= (int64_t)bytes) < 0)
+    if (bytes >= LOAD(agent->grain_bytes) ||
+        (thread_state.countdown_bytes -= (int64_t)bytes & LOAD(agent->small_mask)) < 0)
         track(memory, block, bytes, caller);
     return block;
 }
@@ -160,8 +161,9 @@ static inline __attribute__((always_inline)) void *taken(void *block, uintptr_t 
     AgentMemory *memory = LOAD(agent->plain);
     if (__builtin_expect(memory && block && has_lane(), 1)) {
         int64_t bytes = (int64_t)glibc_usable_bytes(block);
-        if (__builtin_expect(bytes <= thread_state.countdown_bytes && (size_t)bytes < LOAD(agent->grain_bytes), 1)) {
-            thread_state.countdown_bytes -= bytes;
+        int64_t countdown = thread_state.countdown_bytes - (bytes & LOAD(agent->small_mask));
+        if (__builtin_expect(countdown >= 0 && (size_t)bytes < LOAD(agent->grain_bytes), 1)) {
+            thread_state.countdown_bytes = countdown;
             count_in_lane(memory, bytes);
             return block;
         }

@@ -1,13 +1,9 @@
 /* The other end of memcurve.h. At a mark the job's memory is read on the spot, the same point of every step. */
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "agent.h"
 #include "memcurve.h"
-#include "resident.h"
 
 enum {
     /* So many marks of a kind are all recorded. Later ones thin out, to about 700 for each doubling of the run. */
@@ -16,19 +12,8 @@ enum {
     SNAPSHOT_INTERVAL_NS = 2000000,
 };
 
-/* Bare system calls, which a thread cannot be cancelled in while it holds the lock. */
-static Resident read_resident(void) {
-    static char status[8192];
-    long descriptor = syscall(SYS_openat, AT_FDCWD, "/proc/self/status", O_RDONLY | O_CLOEXEC), bytes = 0;
-    if (descriptor >= 0) {
-        bytes = syscall(SYS_read, descriptor, status, sizeof status - 1);
-        syscall(SYS_close, descriptor);
-    }
-    status[bytes > 0 ? bytes : 0] = '\0';
-    return resident_parse(status);
-}
-
-static const Mark *record(Slot *slot) {
+/* Steps are many, and their marks are kept cheap. The others are few, and decide which phase is blamed. */
+static const Mark *record(Slot *slot, bool ends_step) {
     SlotState *state = &slot->state;
     Mark *mark = &slot->marks[state->mark_count % CHANNEL_MARKS];
     mark->time_ns = agent_now_ns();
@@ -39,7 +24,8 @@ static const Mark *record(Slot *slot) {
     mark->counts.heap = heap_live_bytes();
     mark->counts.heap_high = LOAD(state->counts.heap_high);
     mark->counts.mapped = LOAD(state->counts.mapped);
-    mark->resident = read_resident();
+    mark->resident = self_resident(mark->time_ns, mark->counts.heap + mark->counts.mapped, ends_step);
+    mark->descriptors = ends_step ? -1 : self_descriptors();
     mark->counter_count = (int32_t)state->counter_count;
     memcpy(mark->counts.counters, state->counts.counters, sizeof mark->counts.counters);
     memcpy(mark->counts.counter_highs, state->counts.counter_highs, sizeof mark->counts.counter_highs);
@@ -75,13 +61,19 @@ static void end_step(Slot *slot) {
         STORE(agent->debt_ns, 0); /* start-up has spent the advance, and now is when stacks matter */
     /* Where phases change within a step, the one that is due needs a known start, or its first phase is lost. */
     if (agent->skipped_phase && step + 1 == agent->next_recorded_step)
-        record(slot);
+        record(slot, true);
     if (!is_due(step, &agent->next_recorded_step))
         return;
-    const Mark *mark = record(slot);
+    const Mark *mark = record(slot, true);
     tracker_note_step(step, mark->counts.heap + mark->counts.mapped);
     if (mark->time_ns - agent->snapshot_time_ns >= SNAPSHOT_INTERVAL_NS)
         snapshot_sites(slot, mark->time_ns);
+}
+
+static void end_epoch(Slot *slot) {
+    tracker_note_change();
+    if (is_due(++slot->state.epoch, &agent->next_recorded_epoch))
+        record(slot, false);
 }
 
 static void copy_text(char *to, const char *from, size_t room) {
@@ -111,6 +103,7 @@ static void begin_phase(Slot *slot, const char *name) {
     phase = phase < 0 ? 0 : phase;
     if (phase == state->phase)
         return;
+    tracker_note_change();
     uint32_t *entries = agent->phase_entries;
     entries[phase] += entries[phase] <= UNTHINNED_MARKS;
     bool rare =
@@ -118,7 +111,7 @@ static void begin_phase(Slot *slot, const char *name) {
     if (rare ||
         (state->step + 1 >= agent->next_recorded_step && agent->phase_marks_in_step < MAX_PHASE_MARKS_IN_STEP)) {
         agent->phase_marks_in_step++;
-        record(slot);
+        record(slot, false);
     } else {
         agent->skipped_phase = true;
         STORE(state->skips_phases, 1);
@@ -151,8 +144,8 @@ static void describe(Slot *slot, const char *key, const char *value) {
 static int serve(Slot *slot, int request, const char *name, const void *pointer, int64_t value) {
     if (request == MEMCURVE_REQUEST_STEP)
         end_step(slot);
-    else if (request == MEMCURVE_REQUEST_EPOCH && is_due(++slot->state.epoch, &agent->next_recorded_epoch))
-        record(slot);
+    else if (request == MEMCURVE_REQUEST_EPOCH)
+        end_epoch(slot);
     else if (request == MEMCURVE_REQUEST_PHASE)
         begin_phase(slot, name ? name : "");
     else if (request == MEMCURVE_REQUEST_COUNTER && name)

@@ -23,7 +23,8 @@ enum {
     MAX_CHARGE_NS = 200000, /* longer than that, the thread was not running */
     /* One tracked block in so many updates the shared count. */
     ESTIMATE_EVERY = 32,
-    /* A job is steady while it stays within so many bytes for so many steps. Its grain is then 32 times as large. */
+    /* A job is steady while it stays within so many bytes for so many steps. Then only blocks of 32 grains or more are
+       tracked. */
     STEADY_BYTES = 6 << 10,
     STEADY_STEPS = 32,
     STEADY_DOUBLINGS = 5,
@@ -139,17 +140,31 @@ static void count_tracked(uintptr_t address, int change) {
     choose_grain();
 }
 
-/* The exact count shows when nothing piles up, and then a coarser sample will do. Each time that proves wrong, as
- * with a leak once in an epoch, it takes four times as long to be believed again. */
+static void set_steady(bool is_steady) {
+    if (is_steady == agent->is_steady)
+        return;
+    STORE(agent->is_steady, is_steady);
+    STORE(agent->small_mask, is_steady ? 0 : -1);
+    choose_grain();
+}
+
+/* The exact count shows when nothing piles up, and then there is nothing to look for. If growth ends such a spell, the
+ * next has to last four times as long to be believed: so a leak that comes every so many steps is soon followed. */
 void tracker_note_step(int64_t step, int64_t held_bytes) {
-    if (llabs(held_bytes - agent->steady_heap) > STEADY_BYTES) {
-        agent->steady_steps_needed =
-            agent->is_steady ? 4 * agent->steady_steps_needed + STEADY_STEPS : agent->steady_steps_needed;
-        agent->steady_heap = held_bytes;
+    int64_t change = held_bytes - agent->steady_heap;
+    if (change > STEADY_BYTES) {
+        if (agent->is_steady)
+            agent->steady_steps_needed = 4 * (step - agent->steady_from_step);
         agent->steady_from_step = step;
     }
-    STORE(agent->is_steady, step - agent->steady_from_step > agent->steady_steps_needed + STEADY_STEPS);
-    choose_grain();
+    if (llabs(change) > STEADY_BYTES)
+        agent->steady_heap = held_bytes;
+    set_steady(step - agent->steady_from_step > agent->steady_steps_needed + STEADY_STEPS);
+}
+
+/* Steady steps say nothing of a validation or a checkpoint. */
+void tracker_note_change(void) {
+    set_steady(false);
 }
 
 static Tracked *claim_entry(AgentMemory *memory, uintptr_t address) {

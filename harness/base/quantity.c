@@ -117,6 +117,19 @@ ShortText quantity_seconds(double seconds) {
     return seconds < 172800 ? three_digits(seconds / 3600, " h") : three_digits(seconds / 86400, " days");
 }
 
+/* Nearly all that the recorder writes are whole numbers, for which printf is needlessly dear. */
+static ShortText whole(int64_t number) {
+    ShortText result = {""};
+    size_t length = 1;
+    for (int64_t rest = number; rest >= 10; rest /= 10)
+        length++;
+    for (; length > 0; number /= 10)
+        result.text[--length] = (char)('0' + number % 10);
+    return result;
+}
+
 ShortText quantity_plain(double number) {
+    if (number >= 0 && number < 1e18 && number == (double)(int64_t)number)
+        return whole((int64_t)number);
     return isfinite(number) ? with_decimals(number, 6, "") : (ShortText){""};
 }

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/text.h"
 
@@ -51,13 +50,6 @@ static int64_t foreign_shared_bytes(Process *process) {
     return process->agent_bytes + since_count + MAX(before, process->emulated_bytes);
 }
 
-/* Not the clock's: on a busy machine that would make readings seem dear, and a short run would get too few. */
-static double processor_s(void) {
-    struct timespec spent;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
-    return (double)spent.tv_sec + (double)spent.tv_nsec / 1e9;
-}
-
 /* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core.
  * Workers that take no page faults and give nothing back hardly need reading. */
 static bool proportional_is_due(const Census *census, double now_s, double working_s) {
@@ -98,21 +90,54 @@ static void note_blind_spot(const Process *process, GPtrArray *notices) {
                   REASONS[process->peer->state.aside]);
 }
 
+static bool has_joined(const Process *process, int64_t time_ns) {
+    return !process->is_in_census && process->resident.anon >= 0 && process->peer &&
+           process->peer->state.begun_ns <= time_ns;
+}
+
+/* An agent says when its process began, but none says when it ended. So those that have gone since the census still
+ * count, until others take their place. */
+static void count_heads(Census *census, GPtrArray *members, const Process *main, int64_t time_ns) {
+    bool any_joined = false;
+    for (guint i = 0; i < members->len; i++)
+        any_joined |= has_joined(members->pdata[i], time_ns);
+    int64_t most = 0;
+    census->processes = census->descriptors = census->threads = 0;
+    for (guint i = 0; i < members->len; i++) {
+        const Process *process = members->pdata[i];
+        if (process->is_in_census ? process->gone && any_joined : !has_joined(process, time_ns))
+            continue;
+        int64_t descriptors = process->is_in_census ? process->known_descriptors : process->descriptors;
+        census->processes++;
+        if (process != main)
+            census->threads += process->is_in_census ? process->known_threads : process->resident.threads;
+        census->descriptors = descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + descriptors;
+        most = MAX(most, descriptors);
+    }
+    census->most_descriptors = census->processes > 1 || census->most_descriptors ? most : 0;
+}
+
+void census_follow_mark(Census *census, GPtrArray *members, Process *marker, const Mark *mark) {
+    if (mark->descriptors >= 0 && marker->known_descriptors >= 0)
+        marker->known_descriptors = MIN(mark->descriptors, G_MAXINT32);
+    if (marker->is_in_census)
+        count_heads(census, members, marker, mark->time_ns);
+}
+
 void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
                  GPtrArray *notices) {
     Resident others = {0};
-    int64_t foreign = 0, unseen_anon = 0, most_descriptors = 0;
-    census->processes = census->descriptors = census->heap = census->mapped = 0;
+    int64_t foreign = 0, unseen_anon = 0;
+    census->heap = census->mapped = 0;
     census->has_lost_mappings = false;
     census->stir = main->resident.shared / 4096;
     for (guint i = 0; i < members->len; i++) {
         Process *process = members->pdata[i];
+        process->is_in_census = is_counted(process, main) || (process->peer && process->resident.anon >= 0);
+        process->known_descriptors = process->descriptors;
+        process->known_threads = process->resident.threads;
         if (!is_counted(process, main))
             continue;
-        census->processes++;
-        census->descriptors =
-            process->descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + process->descriptors;
-        most_descriptors = MAX(most_descriptors, process->descriptors);
         census->has_lost_mappings |= process->peer && process->peer->state.lost & LOST_MAPPINGS;
         foreign += foreign_shared_bytes(process);
         note_blind_spot(process, notices);
@@ -120,8 +145,8 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
             continue;
         census->stir +=
             STIR_PAGES + 2 * (int64_t)process->stat.faults + (process->resident.anon + process->resident.shared) / 4096;
-        others = (Resident){others.anon + process->resident.anon, 0, others.shared + process->resident.shared,
-                            others.threads + process->resident.threads};
+        others.anon += process->resident.anon;
+        others.shared += process->resident.shared;
         if (process_counts_heap(process)) {
             census->heap += CLAMP(process->peer->state.counts.heap, 0, (int64_t)1 << 48);
             census->mapped += CLAMP(process->peer->state.counts.mapped, 0, (int64_t)1 << 48);
@@ -129,8 +154,7 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
             unseen_anon += process->resident.anon;
         }
     }
-    census->threads = others.threads;
-    census->most_descriptors = census->processes > 1 || census->most_descriptors ? most_descriptors : 0;
+    count_heads(census, members, main, INT64_MIN);
     census->has_unseen_heap = unseen_anon > SMALL_BYTES;
 
     if (others.anon < SMALL_BYTES) {
@@ -138,9 +162,9 @@ void census_take(Census *census, GPtrArray *members, const Process *main, double
         census->file = 0;
         census->shared = MAX(main->resident.shared + others.shared - foreign, 0);
     } else if (!census->has_workers || proportional_is_due(census, now_s, working_s)) {
-        double began_s = processor_s();
+        double began_s = proc_own_processor_s();
         Resident sum = sum_proportional(members, main, notices), own = proc_resident(main->pid);
-        census->proportional_cost_s = processor_s() - began_s;
+        census->proportional_cost_s = proc_own_processor_s() - began_s;
         census->proportional_s = now_s;
         census->has_workers = true;
         census->stir_at_reading = census->stir;

@@ -1,4 +1,5 @@
-/* Adds up a rank's processes. The main one can be read at any mark; the rest are carried from the last census. */
+/* Adds up a rank's processes. The main one can be read at any mark; the others' memory is carried from the last
+ * census. */
 #ifndef MEMCURVE_CENSUS_H
 #define MEMCURVE_CENSUS_H
 
@@ -20,6 +21,10 @@ Process *census_main(GPtrArray *members, Process *marker);
 /* `working_s` is the time since the job began its work, which paces the dear readings. */
 void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
                  GPtrArray *notices);
+
+/* Moves the counts of processes, threads and descriptors on to the time of a mark that `marker` made since the last
+ * census. */
+void census_follow_mark(Census *census, GPtrArray *members, Process *marker, const Mark *mark);
 
 static inline bool process_counts_heap(const Process *process) {
     return process->peer && process->peer->state.aside == ASIDE_NONE;

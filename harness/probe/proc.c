@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "agent/resident.h"
@@ -119,4 +120,10 @@ GArray *proc_mappings(pid_t pid) {
         }
     }
     return mappings;
+}
+
+double proc_own_processor_s(void) {
+    struct timespec spent;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
+    return (double)spent.tv_sec + (double)spent.tv_nsec / 1e9;
 }

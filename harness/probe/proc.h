@@ -35,5 +35,8 @@ int64_t proc_descriptors(pid_t pid);
 GStrv proc_environment(pid_t pid);
 /* ProcMapping: the executable mappings of files, and those of memfds. */
 GArray *proc_mappings(pid_t pid);
+/* The measure of what a reading costs. By the clock it would seem dear on a busy machine, and a short run would get too
+ * few. */
+double proc_own_processor_s(void);
 
 #endif

@@ -74,9 +74,8 @@ static void add_device(Readings *readings, int gpu, Role role, int64_t bytes) {
     readings->items[readings->count++] = (__typeof__(*readings->items)){g_intern_string(name), (double)bytes, NAN};
 }
 
-static void gather(const RankLog *log, const Process *main, Resident own, const Counts *counts, int counters,
-                   Readings *readings) {
-    const Census *census = &log->census;
+static void gather(const RankLog *log, const Census *census, const Process *main, Resident own, const Counts *counts,
+                   int counters, Readings *readings) {
     double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)census->heap;
     /* A flat heap would excuse the growth of a process that the agent is not in. */
     bool heap_is_whole = process_counts_heap(main) && !census->has_unseen_heap;
@@ -186,12 +185,27 @@ static Process *find_marker(RankLog *log) {
     return best;
 }
 
+/* A mark goes with the census before it, since the one after may already show the job's tear-down. So may one that was
+ * under way as the mark was made, and so its losses do not count yet. */
+static Census census_for(RankLog *log, Process *marker, const Mark *mark) {
+    census_follow_mark(&log->census, log->members, marker, mark);
+    Census census = log->census;
+    if (mark->time_ns >= log->census_ns)
+        return census;
+    if (census.processes < log->census_before.processes)
+        return log->census_before;
+    census.anon = MAX(census.anon, log->census_before.anon);
+    census.shared = MAX(census.shared, log->census_before.shared);
+    return census;
+}
+
 static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double now_s) {
     Readings readings;
     for (Mark mark; peer_next_mark(marker->peer, &mark);) {
         double time_s = CLAMP(((double)mark.time_ns - (double)start_ns) / 1e9, MAX(log->last_rows_s, 0), now_s + 1);
         const char *phase = peer_phase_name(marker->peer, mark.phase);
-        gather(log, marker, mark.resident, &mark.counts, mark.counter_count, &readings);
+        Census census = census_for(log, marker, &mark);
+        gather(log, &census, marker, mark.resident, &mark.counts, mark.counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, false);
         if (mark.step == 1)
             log->work_begun_s = time_s;
@@ -209,12 +223,14 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     bool is_readable = main->resident.anon >= 0;
     if (!marker && main->was_garbled && log->step > 0)
         log->step = log->epoch = NAN;
-    /* Marks go with the census before them: the one after may already show the job's tear-down. */
     bool has_census = log->census.processes > 0;
     if (marker && has_census)
         write_marks(log, marker, start_ns, now_s);
-    if (is_readable)
+    if (is_readable) {
+        log->census_before = log->census;
         census_take(&log->census, log->members, main, now_s, now_s - log->work_begun_s, notices);
+        log->census_ns = g_get_monotonic_time() * 1000;
+    }
     if (marker && !has_census)
         write_marks(log, marker, start_ns, now_s);
 
@@ -226,7 +242,7 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         double interval_s = log->step > 0 ? 0.5 : CLAMP(now_s / 1000, 0.02, 0.6), time_s = MAX(now_s, log->last_rows_s);
         bool is_due = now_s - log->last_rows_s >= interval_s;
         Readings readings;
-        gather(log, main, main->resident, &state->counts, (int)state->counter_count, &readings);
+        gather(log, &log->census, main, main->resident, &state->counts, (int)state->counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, !is_due);
         if (is_due)
             write_all(log, &readings, time_s, phase, false);

@@ -11,7 +11,8 @@ typedef struct {
     Appender *curves;
     SiteLog *sites;     /* NULL for the launcher */
     GPtrArray *members; /* Process: filled in before each update */
-    Census census;
+    Census census, census_before;
+    gint64 census_ns; /* when the taking of `census` ended */
     DeviceUse devices[GPU_MAX];
 
     guint32 marker_claim;

@@ -256,7 +256,7 @@ static void take_pulse(Recorder *recorder, double now_s) {
 
 double recorder_update(Recorder *recorder) {
     Link *link = recorder->tree->link;
-    double now_s = recorder_now_s(recorder);
+    double now_s = recorder_now_s(recorder), spent_s = proc_own_processor_s();
     if (link)
         link_set_clock(link, now_s);
     if (link && link->header->turned_away)
@@ -286,7 +286,7 @@ double recorder_update(Recorder *recorder) {
     double usual_s = CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1);
     /* A look costs in proportion to the processes, so a large tree that lasts gets fewer. */
     double crowded_s = fmin(fmin(since_s / 60, 0.025 * recorder->tree->processes->len), FLUSH_INTERVAL_S);
-    return fmax(fmax(usual_s, crowded_s), 2 * (recorder_now_s(recorder) - now_s));
+    return fmax(fmax(usual_s, crowded_s), 2 * (proc_own_processor_s() - spent_s));
 }
 
 void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {

@@ -22,7 +22,9 @@ typedef struct Process {
 
     /* For the recorder. */
     int rank, declared_rank;
-    bool has_driver; /* NVIDIA's, as of the last look */
+    bool is_in_census;
+    int64_t known_descriptors, known_threads; /* as of the last census, or of a mark since */
+    bool has_driver;                          /* NVIDIA's, as of the last look */
     int next_driver_look;
     int64_t agent_bytes, agent_bytes_seen_at, emulated_bytes;
     struct SiteTrail *trail;

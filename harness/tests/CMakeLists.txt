@@ -21,7 +21,7 @@ add_executable(replay fuzz/replay.c fuzz/targets.c)
 target_link_libraries(replay PRIVATE sanitized-core)
 memcurve_test(unit/fuzz-cases unit ${MEMCURVE_FIXED_LAYOUT} $<TARGET_FILE:replay> ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/cases)
 
-set(agent_parts heap mappings marks python stacks tracker)
+set(agent_parts heap mappings marks python self stacks tracker)
 list(TRANSFORM agent_parts REPLACE "(.+)" "../agent/\\1.c")
 set(renamed malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc mmap mmap64 munmap mremap)
 list(TRANSFORM renamed REPLACE "(.+)" "\\1=agent_\\1")

@@ -54,6 +54,35 @@ class Kinds(Case):
                 self.assertEqual(run.sites[0]["site"], site)
                 self.assert_near(run.sites[0]["rate"], rate, 0.2)
 
+    def test_leaks_that_come_between_steady_spells_are_traced(self):
+        for what, size, rate in (("bursts", 1000, 1000), ("heap", 184, 184)):
+            with self.subTest(what):
+                run = self.live("--", KEEPER, what, size, "2000", "1", "steps")
+                self.assertEqual(run.sites[0]["site"], marked_line(SOURCE))
+                self.assert_near(run.sites[0]["rate"], rate, 0.3)
+
+    def test_every_step_shows_the_pages_that_it_touched(self):
+        run = self.live("--", KEEPER, "pages", 16 * KIB, "400", "0", "steps")
+        at_step = {int(row["step"]): int(row["value"]) for row in reversed(run.curve("host.anon"))}
+        # Huge pages come 128 rounds' worth at a time, and older kernels count in batches.
+        self.assertAlmostEqual(at_step[400] - at_step[10], 390 * 16 * KIB, delta=2.5 * MIB)
+        self.assertEqual(run.row("host.heap")["verdict"], "pass")
+
+    def test_workers_count_from_their_birth_however_fast_they_come(self):
+        run = self.live("--", KEEPER, "workers", "0", "60", "5", "marked", status=1)
+        at_step = {int(row["step"]): int(row["value"]) for row in reversed(run.curve("processes"))}
+        late = [step for step in range(1, 61) if at_step[step] != step + 1]
+        self.assertLess(len(late), 15, at_step)  # only those born amid a look
+        for metric in ("processes", "threads"):
+            self.assert_near(run.row(metric)["rate"], 1, 0.05)
+            self.assertEqual(run.row(metric)["phase"], "load")
+
+    def test_a_descriptor_is_charged_to_the_phase_that_opened_it(self):
+        if not os.stat("/proc/self/fd").st_size:
+            self.skipTest("before Linux 6.2 descriptors are counted only from outside")
+        row = self.live("--", KEEPER, "fds", "0", "200", "1", "marked", status=1).row("fds")
+        self.assertEqual((row["phase"], row["rate"]), ("load", "1"))
+
     def test_an_array_that_doubles(self):
         self.assertIn((0, "host.heap"), self.live("--", job("doubling"), status=1).failures)
 
@@ -78,6 +107,12 @@ class Kinds(Case):
             rules = self.write("rules.csv", f"pattern,max_bytes,reason\ntake_heap,{cap},a bounded cache\n")
             run = self.live("--suppressions", rules, "--", KEEPER, "heap", "4096", "600", "2", "marked", status=status)
             self.assertEqual(run.sites[0]["excused"], "" if status else "a bounded cache")
+
+    def test_a_full_ring_stays_excused_while_it_replaces_its_entries(self):
+        rules = self.write("rules.csv", "pattern,max_bytes,reason\ntake_heap,10MiB,a ring\n")
+        for marks in ("marked", "steps"):
+            run = self.live("--suppressions", rules, "--", KEEPER, "ring", "4096", "600", "2", marks, status=0)
+            self.assertLess(abs(float(run.row("host.heap")["rate"])), 400)
 
 
 class Rogues(Case):

@@ -28,6 +28,10 @@ Test(quantity, sizes_out) {
     cr_expect_str_eq(quantity_bytes(-0.001).text, "0 B");
     cr_expect_str_eq(quantity_bytes(100).text, "100 B");
     cr_expect_str_eq(quantity_plain(25e9).text, "25000000000");
+    cr_expect_str_eq(quantity_plain(-0.0).text, "0");
+    cr_expect_str_eq(quantity_plain(10).text, "10");
+    cr_expect_str_eq(quantity_plain(-7).text, "-7");
+    cr_expect_str_eq(quantity_plain(1e19).text, "10000000000000000000");
     cr_expect_str_eq(quantity_plain(0.125).text, "0.125");
     cr_expect_str_eq(quantity_plain(NAN).text, "");
 }
