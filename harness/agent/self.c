@@ -9,7 +9,7 @@
 #include "agent.h"
 #include "resident.h"
 
-enum { REUSE_NS = 250000000, REUSE_BYTES = 32 << 10 };
+enum { REUSE_NS = 250000000, REUSE_BYTES = 1 << 20 };
 
 static Resident read_resident(void) {
     static char status[8192];
@@ -23,13 +23,13 @@ static Resident read_resident(void) {
 }
 
 /* With cold caches a reading takes 0.1 ms, which is 1% of a short step. But resident memory grows by page faults and
- * shrinks when the job frees, so while neither happens the last reading holds. Its age is bounded for all else that may
- * have changed. A kernel that counts no faults is always asked. */
+ * shrinks when the job frees much, so while neither happens the last reading holds. Its age is bounded for all else
+ * that may have changed. A kernel that counts no faults is always asked. */
 Resident self_resident(int64_t now_ns, int64_t held_bytes, bool may_reuse) {
     Reading *last = &agent->reading;
     struct rusage usage;
     int64_t faults = getrusage(RUSAGE_SELF, &usage) == 0 ? usage.ru_minflt + usage.ru_majflt : 0;
-    if (!may_reuse || !faults || faults != last->faults || llabs(held_bytes - last->held_bytes) > REUSE_BYTES ||
+    if (!may_reuse || !faults || faults != last->faults || last->held_bytes - held_bytes > REUSE_BYTES ||
         now_ns - last->time_ns > REUSE_NS)
         *last = (Reading){read_resident(), now_ns, faults, held_bytes};
     return last->resident;
