@@ -105,7 +105,7 @@ static void count_heads(Census *census, GPtrArray *members, const Process *main,
     census->processes = census->descriptors = census->threads = 0;
     for (guint i = 0; i < members->len; i++) {
         const Process *process = members->pdata[i];
-        if (process->is_in_census ? process->gone && any_joined : !has_joined(process, time_ns))
+        if (process->is_in_census ? process != main && process->gone && any_joined : !has_joined(process, time_ns))
             continue;
         int64_t descriptors = process->is_in_census ? process->known_descriptors : process->descriptors;
         census->processes++;
