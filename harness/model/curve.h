@@ -59,6 +59,7 @@ typedef struct {
     bool capacity_is_own;      /* the limit is for each process, and not shared among ranks */
     bool is_maximum;           /* a logged high-water mark, such as max_mem */
     bool is_total;             /* of a whole device, and not this rank's share */
+    double resolution;         /* of a log's rounded figures: what their last digit is worth. 0 for exact values */
     double peak;
     const char *peak_phase;
     PhaseSummary phases[CURVE_MAX_PHASES];
