@@ -149,6 +149,9 @@ typedef struct {
     bool is_postponed, is_stepping;
 } Helper;
 
+/* A counter is the sum of what those who set it have last said. */
+typedef enum { PART_JOB, PART_POOLS, PART_CPU_TENSORS, PART_COUNT } CounterPart;
+
 /* On a page that the kernel zeroes in a forked child, however it was forked: the child starts with no slot and with
  * every lock open. */
 typedef struct {
@@ -169,6 +172,7 @@ typedef struct {
     uint32_t stack_bytes, name_count, mapping_count;
     int64_t next_recorded_step, next_recorded_epoch, snapshot_time_ns;
     uint32_t phase_entries[CHANNEL_PHASES], phase_marks_in_step;
+    int64_t counter_parts[CHANNEL_COUNTERS][PART_COUNT];
     bool skipped_phase; /* a change of phase has gone unrecorded since the last record */
     Reading reading;
     bool lanes_taken[CHANNEL_LANES];
@@ -224,6 +228,9 @@ static inline bool range_holds(Range range, uintptr_t address) {
 Aside heap_start(void);
 /* For the Python package: while it is aside, what this thread takes and frees is not counted and gets no sites. */
 EXPORT void memcurve_agent_aside(int is_aside);
+/* For the Python package: the bytes that are counted for a live block of `bytes`; 0 if it does not look like malloc's.
+ */
+EXPORT size_t memcurve_agent_block_bytes(void *block, size_t bytes);
 bool heap_is_glibc(void);
 /* Whether every block is glibc's own, which allows the short way through malloc and free. */
 bool heap_is_plain(void);

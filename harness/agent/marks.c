@@ -131,21 +131,19 @@ static int find_counter(SlotState *state, const char *name) {
     return intern(state->counter_names, CHANNEL_NAME_BYTES, &state->counter_count, CHANNEL_COUNTERS, name);
 }
 
-static void set_counter(SlotState *state, const char *name, int64_t value) {
+/* A negative value, such as CHANNEL_ABSENT, is no amount and stands alone. */
+static void set_counter(SlotState *state, const char *name, CounterPart part, int64_t value) {
     int counter = find_counter(state, name);
     if (counter < 0)
         return;
+    int64_t *parts = agent->counter_parts[counter];
+    parts[part] = value > 0 ? value : 0;
+    for (CounterPart other = 0; other < PART_COUNT && value >= 0; other++)
+        if (other != part && __builtin_add_overflow(value, parts[other], &value))
+            value = INT64_MAX;
     state->counts.counters[counter] = value;
     if (value > state->counts.counter_highs[counter])
         state->counts.counter_highs[counter] = value;
-}
-
-static void set_jobs_counter(Slot *slot, const char *name, int64_t value) {
-    if (value >= 0 && strcmp(name, CHANNEL_POOL_COUNTER) == 0) {
-        slot->job_pool_bytes = value;
-        value += slot->tensor_pool_bytes;
-    }
-    set_counter(&slot->state, name, value);
 }
 
 static void describe(Slot *slot, const char *key, const char *value) {
@@ -183,7 +181,9 @@ static int serve(Slot *slot, int request, const char *name, const void *pointer,
     else if (request == MEMCURVE_REQUEST_PHASE)
         begin_phase(slot, name ? name : "");
     else if (request == MEMCURVE_REQUEST_COUNTER && name)
-        set_jobs_counter(slot, name, value);
+        set_counter(&slot->state, name, PART_JOB, value);
+    else if (request == CHANNEL_REQUEST_POOLS && name)
+        set_counter(&slot->state, name, PART_POOLS, value);
     else if (request == MEMCURVE_REQUEST_DESCRIBE && name && pointer)
         describe(slot, name, pointer);
     else if (request == MEMCURVE_REQUEST_EVENT && name && pointer)
@@ -221,8 +221,7 @@ void marks_set_tensor_pool(int64_t bytes) {
         return;
     thread_state.busy = true;
     agent_lock(&agent->marks_lock);
-    memory->shared.tensor_pool_bytes = bytes;
-    set_counter(&memory->shared.state, CHANNEL_POOL_COUNTER, memory->shared.job_pool_bytes + bytes);
+    set_counter(&memory->shared.state, CHANNEL_POOL_COUNTER, PART_CPU_TENSORS, bytes);
     agent_unlock(&agent->marks_lock);
     thread_state.busy = false;
 }

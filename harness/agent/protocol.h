@@ -48,6 +48,10 @@ enum {
  * file name that it was compiled under, and `pointer` its label, a newline and its text. */
 enum { CHANNEL_REQUEST_SOURCE = 9 };
 
+/* Sets the part of the counter `name` that the Python package reads from pools such as CuPy's. It is added to the rest,
+ * which PyTorch or the job reports. */
+enum { CHANNEL_REQUEST_POOLS = 10 };
+
 typedef struct {
     uint32_t tick;                 /* advances every CHANNEL_TICK_MS: a clock that costs one load */
     uint32_t claims;               /* numbers the slots in the order of their claiming */
@@ -140,14 +144,13 @@ typedef struct {
     SlotState state;
     Lane lanes[CHANNEL_LANES];
     Fact facts[CHANNEL_FACTS];
-    int64_t site_bytes[CHANNEL_SITES];         /* live; site 0 is none */
-    uint32_t site_stacks[CHANNEL_SITES];       /* offsets in `stacks` */
-    uint64_t snapshot_version;                 /* odd while `snapshot` is being written */
-    SiteSnapshot snapshot;                     /* of `site_bytes`, at a recent step mark */
-    Mark marks[CHANNEL_MARKS];                 /* a ring */
-    SentEvent events[CHANNEL_EVENTS];          /* a ring */
-    SentSource sources[CHANNEL_SOURCES];       /* a ring */
-    int64_t job_pool_bytes, tensor_pool_bytes; /* the parts of CHANNEL_POOL_COUNTER */
+    int64_t site_bytes[CHANNEL_SITES];   /* live; site 0 is none */
+    uint32_t site_stacks[CHANNEL_SITES]; /* offsets in `stacks` */
+    uint64_t snapshot_version;           /* odd while `snapshot` is being written */
+    SiteSnapshot snapshot;               /* of `site_bytes`, at a recent step mark */
+    Mark marks[CHANNEL_MARKS];           /* a ring */
+    SentEvent events[CHANNEL_EVENTS];    /* a ring */
+    SentSource sources[CHANNEL_SOURCES]; /* a ring */
     _Alignas(8) char stacks[CHANNEL_STACK_BYTES];
 } Slot;
 

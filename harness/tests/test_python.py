@@ -210,6 +210,19 @@ class Pools(PythonCase):
         run = self.python("import cupy, jax, memcurve\ncupy.keep(512, 0)\njax.keep(256)\nmemcurve.step()\n", env=FAKES)
         self.assertEqual(run.row("device0.allocated")["peak"], "768")
 
+    def test_a_pool_is_added_to_what_pytorch_reports(self):
+        source = """
+            import ctypes, cupy, memcurve
+            report = getattr(ctypes.CDLL(None), "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")
+            cupy.keep(512, 0)
+            memcurve.step()
+            report(*map(ctypes.c_uint64, (4096, 256, 256, 1024, 1)))
+            print(memcurve._agent.read("device0.allocated"))
+            memcurve.step()
+            print(memcurve._agent.read("device0.allocated"))
+        """
+        self.assertEqual(self.python(source, env=FAKES).stdout, "started CUDA\n768\n768\n")
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 # The requests of memcurve.h.
 STEP, EPOCH, PHASE, COUNTER, DESCRIBE = range(1, 6)
 EVENT = 8
+# Those of the agent's protocol.h.
+SOURCE, POOLS = 9, 10
 
 
 def _connect() -> tuple[Any, Any, Any]:

@@ -76,7 +76,7 @@ class Pools:
                 _agent.report_loss(what, error)
         self.totals = totals
         for metric, value in totals.items():
-            _agent.counter(metric, value)
+            _agent.send(_agent.POOLS, metric, value=value)
         if totals:
             self.paid_until = max(self.paid_until, began) + (time.monotonic() - began) * BUDGET_SHARE
 

@@ -11,8 +11,6 @@ from .._observe import observe
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_REQUEST_SOURCE = 9  # as in the agent's protocol.h
-
 _labels: dict[str, str] = {}
 
 
@@ -28,7 +26,7 @@ def _caching(compiler: Any, code: str, number: int = 0, raw_code: str | None = N
         filename = compiler.get_code_name(code if raw_code is None else raw_code, code, number)
         _labels[filename] = f"Cell In[{number}]"
         # The source stays in the agent's memory. Only the lines of recorded stacks reach the run folder.
-        _agent.send(_REQUEST_SOURCE, filename, f"{_labels[filename]}\n{''.join(linecache.getlines(filename))}")
+        _agent.send(_agent.SOURCE, filename, f"{_labels[filename]}\n{''.join(linecache.getlines(filename))}")
 
     return cached
 

@@ -53,8 +53,8 @@ class Memory:
                 self._announce(index)
             if index in self.announced:
                 allocated[index] = statistics["allocated_bytes"]["all"]["current"]
-                yield f"device{index}.allocated", allocated[index]
-                yield f"device{index}.reserved", reserved
+                _agent.counter(f"device{index}.allocated", allocated[index])
+                _agent.counter(f"device{index}.reserved", reserved)
         # Each thread has a current device of its own.
         if allocated and marks.steps and not self.has_named_device and on_main_thread():
             self.has_named_device, current = True, self.cuda.current_device()
