@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "agent.h"
 
@@ -97,6 +98,15 @@ static inline size_t glibc_usable_bytes(void *block) {
 
 static inline size_t usable_bytes(void *block) {
     return next.is_glibc ? glibc_usable_bytes(block) : next.malloc_usable_size(block);
+}
+
+/* The word before the block is read only if it is on the same page, since the block may be somebody else's. */
+size_t memcurve_agent_block_bytes(void *block, size_t bytes) {
+    size_t page_bytes = (size_t)getpagesize();
+    if (!next.is_glibc || (uintptr_t)block % page_bytes < sizeof(size_t) || (uintptr_t)block % sizeof(size_t))
+        return 0;
+    size_t usable = glibc_usable_bytes(block);
+    return usable >= bytes && usable - bytes < 2 * page_bytes ? usable : 0;
 }
 
 bool heap_is_glibc(void) {

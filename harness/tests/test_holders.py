@@ -50,6 +50,28 @@ class Holders(HoldersCase):
         ]
         self.assertEqual(failures, ["kept"])
 
+    def test_a_bound_covers_only_what_nothing_else_keeps(self):
+        for name, expected in {
+            "window_and_archive": {"kept": (None, 1)},
+            "same_item_grows": {"Cache.entries": (None, 1)},
+            "oldest_item_grows": {"ring": (5000, 3), "ring[...]": (None, 1)},
+            "several_bounds": {
+                **dict.fromkeys(("rings[0]", "rings[1]", "rings[2]", "load_some"), (5000, 1)),
+                **{"replay": (5000, 10), "kept": (None, 0.1)},
+            },
+        }.items():
+            with self.subTest(name):
+                last = {one.get("path"): one for one in sightings(self.watch(PATTERNS, name, status=None))}
+                rates = {path: one["amounts"]["host.heap"][1] / one["span"]["step"] for path, one in last.items()}
+                found = {path: last[path].get("bound") for path, rate in rates.items() if rate > BLOCK / 20}
+                self.assertEqual(found, {path: bound for path, (bound, _) in expected.items()})
+                for path, (bound, blocks) in expected.items():
+                    self.assert_near(rates[path], blocks * BLOCK, 0.02 if bound else 0.1)
+
+    def test_a_bound_does_not_cover_items_that_all_grow(self):
+        last = sightings(self.watch(PATTERNS, "all_items_grow"))[-1]
+        self.assertEqual((last["path"], last.get("bound")), ("ring", None))
+
     def test_native_growth_has_no_holder(self):
         for name in ("native", "native_beside_borrowed_rows", "native_beside_an_epochs_list"):
             with self.subTest(name):

@@ -158,6 +158,57 @@ def bounded_beside_a_leak():
 
 
 @pattern
+def window_and_archive():
+    global ring
+    ring = collections.deque(maxlen=5000)
+
+    def step(number):
+        ring.append(block())
+        push(kept, {"item": ring[-1]})
+
+    return step
+
+
+@pattern
+def same_item_grows():
+    global ring
+    ring = collections.deque(maxlen=5000)
+    return lambda number: (ring.append(Cache.entries), Cache.entries.__setitem__(number, block()))
+
+
+@pattern
+def oldest_item_grows():
+    global ring
+    ring = collections.deque(maxlen=5000)
+    return lambda number: (ring.append([block(3 * BLOCK)]), ring[0].append(block()))
+
+
+@pattern
+def all_items_grow():
+    global ring
+    ring = collections.deque(maxlen=5000)
+    return lambda number: (ring.append([]), [item.append(block(600)) for item in ring])
+
+
+@pattern
+def several_bounds():
+    """Each transition shares a state with the next, and two of the buffers have the same items."""
+    global replay, rings, twin
+    replay = collections.deque([(None, block(10 * BLOCK))], maxlen=5000)
+    rings, twin = [collections.deque(maxlen=5000) for _ in range(3)], collections.deque(maxlen=4000)
+
+    def step(number):
+        replay.append((replay[-1][1], block(10 * BLOCK)))
+        for ring in rings:
+            ring.append(block())
+        twin.append(rings[0][-1])
+        load_some(number)
+        push(kept, block(BLOCK // 10))
+
+    return step
+
+
+@pattern
 def library_adds():
     return lambda number: heapq.heappush(kept, (number, block()))  # library_adds
 

@@ -31,7 +31,9 @@ class Holder:
         self.name = paths.last_name(self.labels[: len(shown)])
         self.type = "cache" if plan.is_cache else plan.name
         self.kind = _kind(census, index, shown[-1], self.labels)
-        self.bound = plan.bound(census.values[shown[-1]])
+        self.limit = census.bounds.get(index)  # on its items
+        self.bound: int | None = None  # the same, while that is what limits its growth
+        self.small_share = 0.0
         self.is_replaced = False  # as by `kept = kept + [item]`, and not added to
 
         self.since: Moment | None = None
@@ -50,6 +52,7 @@ class Holder:
         self.since = oldest.since
         self.items, self.items_gained = max(oldest.items, 0), max(oldest.items - oldest.base_items, 0)
         self.amounts = {resource: (track.value, track.gain) for resource, track in tracks.items()}
+        self.bound = self.limit if all(track.is_bounded for track in tracks.values()) else None
         self.is_rising = any(track.is_rising for track in tracks.values())
 
     def withdraw(self) -> None:

@@ -8,7 +8,7 @@ from time import monotonic, thread_time
 from .._marks import marks
 from . import frames, probes, roots
 from .budget import LONGEST_WALK_S, Budget, Pause
-from .census import MOST_NODES, Census
+from .census import Census
 from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Tide, gain
 from .holder import Holder
 from .libraries import Survey
@@ -16,6 +16,7 @@ from .report import send_holder, send_unheld
 from .source import only_line_that_adds
 from .trace import ENOUGH_VOTES, Window
 from .tracks import Moment, Tracks
+from .walk import MOST_NODES
 
 # Censuses are so many polls apart, and ever further as the inquiry gets older.
 LEAST_GAP_POLLS, GAP_SHARE = 3, 0.25
@@ -81,7 +82,8 @@ class Inquiry:
         is_routine = is_answered and not is_overdue
         is_wanted = is_wanted and not (is_routine and is_as_known)
         self.tide.add(levels)
-        if self.holders and not self.is_urgent and self.tide.is_low():  # a holder would be weighed half empty
+        may_ebb = any(not holder.bound for holder in self.holders.values())
+        if may_ebb and not self.is_urgent and self.tide.is_low():  # a holder would be weighed half empty
             is_due = False
         looks = is_due and is_wanted and self.budget.credit_s() > (ROUTINE_RESERVE_S if is_routine else 0)
         if looks:
@@ -151,11 +153,13 @@ class Inquiry:
         for key, index in chosen.items():
             holder = self.holders.get(key) or self._introduce(census, index, deadline)
             holder.measure({name[1]: track for name, track in self.tracks.tracks.items() if name[0] == key})
+            holder.small_share = census.small_shares.get(index, 0)
             if holder.is_rising:
                 holder.allowance_s = ALLOWANCE_S
             assert holder.since
             last = holder.reported_at
-            if not last or now.progress_since(last) >= REPORT_AGAIN_SHARE * now.progress_since(holder.since):
+            is_news = not last or now.progress_since(last) >= REPORT_AGAIN_SHARE * now.progress_since(holder.since)
+            if is_news or (holder.limit and holder.is_rising):
                 self._tell(holder)
 
     def _introduce(self, census: Census, index: int, deadline: float) -> Holder:

@@ -13,16 +13,20 @@ if TYPE_CHECKING:
 _functions: dict[str, Any] = {}
 
 
-def call(name: str, *numbers: int) -> None:
+def call(name: str, *numbers: int) -> int:
     """Call a C function that takes whole numbers or addresses, if the process has it. The GIL is kept."""
     if name not in _functions:
         core = sys.modules["_ctypes"]
         try:
-            _functions[name] = type(_agent._request)(core.dlsym(core.dlopen(None), name))
+            _functions[name] = type(_agent._read)(core.dlsym(core.dlopen(None), name))
         except OSError:
             _functions[name] = None
-    if _functions[name]:
-        _functions[name](*map(_agent._number, numbers))
+    return int(_functions[name](*map(_agent._number, numbers))) if _functions[name] else 0
+
+
+def block_bytes(address: int, size: int) -> int:
+    """Return what malloc has given for a block of `size` bytes, which for a large one may be whole pages."""
+    return call("memcurve_agent_block_bytes", address, size) or size
 
 
 def set_aside(is_aside: bool) -> None:

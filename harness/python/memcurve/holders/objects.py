@@ -14,7 +14,7 @@ from itertools import islice
 
 from . import frames, ownership
 from .paths import CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY
-from .sampling import MOST_READ, choose, stride_for
+from .sampling import MOST_READ, Column, choose, stride_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,11 +31,11 @@ members_of = type.__dict__["__dict__"].__get__
 name_of = type.__dict__["__name__"].__get__
 _module_namespace = members_of(types.ModuleType)["__dict__"].__get__
 
-HEADER_BYTES = 16  # the collector's, before each object
+HEADER_BYTES, HAS_HEADER = 16, 1 << 14  # the collector's, before each object of a type with that flag
 ATTRIBUTES_BYTES = 64
 MOST_ATTRIBUTES = 600  # an object with more uses them as a dict
 LARGEST_CACHE_OPENED = 100_000  # its entries can only be read all at once
-CACHE_PARTS = 8  # at most so many follow the entries, among what a cache refers to
+CACHE_LINK_BYTES = 64
 TRUSTED_MODULES = ("builtins", "collections", "array", "_io", "numpy", "_queue")
 KNOWN_MODULES = (*TRUSTED_MODULES, "__main__", "_thread", "datetime", "functools", "itertools", "re", "weakref")
 CONTAINERS = (dict, list, tuple, set, frozenset, deque)
@@ -68,6 +68,7 @@ class Plan:
         self.attributes: Callable[[object], object] | None = None
         self.slots: list[tuple[str, Any]] = []
         self.own_size: Callable[[Any], int] = object.__sizeof__
+        self.header_bytes = HEADER_BYTES if type.__dict__["__flags__"].__get__(kind) & HAS_HEADER else 0
         self.is_native = False  # it has a base in C, whose references only the collector's view shows
         for base in reversed(bases_of(kind)[:-1]):
             self._learn(base)
@@ -91,7 +92,7 @@ class Plan:
             self.is_native |= type(members.get("__new__")) is types.BuiltinFunctionType
 
     def size(self, value: object) -> int:
-        return self.own_size(value) + HEADER_BYTES + (ATTRIBUTES_BYTES if self.attributes else 0)
+        return self.own_size(value) + self.header_bytes + (ATTRIBUTES_BYTES if self.attributes else 0)
 
     def length(self, value: Any) -> int:
         """Return the number of items, or -1 if it is no container."""
@@ -122,6 +123,7 @@ class Reader:
         self.users_globals: list[dict[str, object]] = []  # that were come across, and have yet to be walked
         self.libraries: set[str] = set()  # whose modules, classes or functions were come across
         self.opened_libraries: set[str] = set()  # whose own classes are opened too
+        self.neighbours = 0  # that come with each sample of a sequence
         self.is_whole = True
 
     def plan(self, value: object) -> Plan:
@@ -219,9 +221,26 @@ class Reader:
             named = choose(values, length, lambda index: self._key_label(keys[index]))
             return named + choose(keys, length, None)
         if base is list or base is tuple:
-            return choose(base.__getitem__(value, slice(None, None, stride_for(length))), length, int)
+            return choose(base.__getitem__(value, slice(None, None, stride_for(length))), length, int, self.neighbours)
         read: Callable[[Any], Iterable[object]] = deque.__reversed__ if base is deque else base.__iter__
-        return choose(list(islice(read(value), MOST_READ)), length, None)
+        return choose(list(islice(read(value), MOST_READ)), length, None, self.neighbours)
+
+    def columns(self, value: Any, plan: Plan) -> list[Column]:
+        """Read a bounded container."""
+        length = plan.length(value)
+        if not plan.is_cache:
+            return [Column(list(islice(plan.container.__reversed__(value), MOST_READ))[::-1], length)]
+        if length > LARGEST_CACHE_OPENED:
+            self.is_whole = False
+            return []
+        # It refers to its type from Python 3.10, and then to each entry's key and result, and again to a type.
+        parts = gc.get_referents(value)
+        first, width = (1, 3) if parts[0] is plan.kind else (0, 2)
+        end = first + width * length
+        begin = max(first, end - width * MOST_READ)
+        table = next(part for part in parts[end:] if type(part) is dict)
+        keys = Column(parts[begin:end:width], length, references=2, overhead=table.__sizeof__())
+        return [keys, Column(parts[begin + 1 : end : width], length, overhead=CACHE_LINK_BYTES * length)]
 
     def _key_label(self, key: object) -> Label:
         if type(key) is str or type(key) is int:
@@ -235,15 +254,10 @@ class Reader:
     def _of_native(self, value: object, plan: Plan, known: set[int]) -> Children:
         if not plan.is_cache:
             return self._unnamed(gc.get_referents(value), known)
-        if plan.length(value) > LARGEST_CACHE_OPENED:
-            self.is_whole = False
-            return []
         # The wrapper is the container. Its entries get no labels, so that no part of it is taken for the holder.
-        parts = [part for part in gc.get_referents(value) if id(part) not in known]
-        entries, rest = parts[:-CACHE_PARTS], parts[-CACHE_PARTS:]
         if plan.bound(value) is None:
-            return [(None, part, 1) for part in rest if type(part) is dict]
-        return choose(entries[:: stride_for(len(entries))], len(entries), None) + choose(rest, len(rest), None)
+            return [(None, part, 1) for part in gc.get_referents(value) if type(part) is dict and id(part) not in known]
+        return [child for column in self.columns(value, plan) for child in choose(column.items, column.length, None)]
 
     @staticmethod
     def _unnamed(parts: list[object], known: set[int]) -> Children:

@@ -51,6 +51,7 @@ def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
         "function": holder.function,
         "items": [holder.items, holder.items_gained],
         "bound": holder.bound,
+        "small": round(holder.small_share, 6),
         "amounts": {resource: [round(held), round(gained)] for resource, (held, gained) in holder.amounts.items()},
     }
     if holder.line:

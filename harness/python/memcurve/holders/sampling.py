@@ -44,13 +44,47 @@ def _size_hints(items: list[Any]) -> list[int]:
     return [1] * len(items)
 
 
+def _outlier(hints: list[int]) -> int | None:
+    largest = max(hints)
+    return hints.index(largest) if largest > OUTLIER * sum(hints) / len(hints) else None
+
+
+class Column:
+    """The newest items of a bounded container, or the keys or the results of a cache, the oldest first."""
+
+    def __init__(self, items: list[object], length: int, references: int = 1, overhead: int = 0) -> None:
+        self.items, self.length = items, length
+        self.references = references  # that the container has to each
+        self.overhead = overhead  # the bytes that it takes to hold them, beyond its own size
+
+    def singled_out(self) -> list[int]:
+        """Return the places of the items that tell most: the oldest two, the newest, and any that is much larger."""
+        if len(self.items) <= SAMPLES:
+            return list(range(len(self.items)))
+        outliers = []
+        for indices in _by_type(self.items, ()):
+            outlier = _outlier(_size_hints([self.items[index] for index in indices]))
+            outliers += indices if len(indices) == 1 else [] if outlier is None else [indices[outlier]]
+        return sorted({0, 1, len(self.items) - 1, *outliers})
+
+
+def _by_type(items: Sequence[object], left_out: Sequence[int]) -> list[list[int]]:
+    kinds = list(map(id, map(type, items)))
+    for index in left_out:
+        kinds[index] = 0
+    return [
+        list(compress(range(len(items)), map(kind.__eq__, kinds)))
+        for kind in list(dict.fromkeys(kinds))[:MOST_TYPES]
+        if kind
+    ]
+
+
 def _by_size(items: list[Any]) -> dict[int, float]:
     """Return some indices, and how many items each stands for. A rare item that is large is sure to be among them."""
     hints = _size_hints(items)
     weights: dict[int, float] = {}
-    largest = max(hints)
-    if largest > OUTLIER * sum(hints) / len(hints):
-        index = hints.index(largest)
+    index = _outlier(hints)
+    if index is not None:
         weights[index], hints[index] = 1, 0
     ends = list(accumulate(hints))
     share = ends[-1] / SAMPLES
@@ -60,17 +94,26 @@ def _by_size(items: list[Any]) -> dict[int, float]:
     return weights
 
 
-def choose(items: Sequence[object], length: int, label: Callable[[int], Label] | None) -> Children:
-    """`items` were read from a container of `length`. `label` names the item at an index, if items can be named."""
+def choose(
+    items: Sequence[object],
+    length: int,
+    label: Callable[[int], Label] | None,
+    neighbours: int = 0,
+    singled_out: Sequence[int] = (),
+) -> Children:
+    """`items` were read from a container of `length`. `label` names the item at an index, if items can be named.
+
+    So many `neighbours` on each side of a sample come with it, and have no weight. What is `singled_out` is no sample.
+    """
     if length <= WALKED_WHOLE:
         return [(label(index) if label else None, item, 1) for index, item in enumerate(items)]
-    kinds = list(map(id, map(type, items)))
-    chosen: Children = []
-    for kind in list(dict.fromkeys(kinds))[:MOST_TYPES]:
-        indices = list(compress(range(len(items)), map(kind.__eq__, kinds)))
+    chosen: dict[int, float] = dict.fromkeys(singled_out, 1)
+    scale = (length - len(chosen)) / (len(items) - len(chosen))
+    for indices in _by_type(items, singled_out):
         alike = [items[index] for index in indices]
         weights = _by_size(alike) if len(alike) > SAMPLES else dict.fromkeys(range(len(alike)), 1.0)
-        for index, weight in weights.items():
-            weight *= length / len(items)
-            chosen.append((label(indices[index]) if label and weight == 1 else None, alike[index], weight))
-    return chosen
+        chosen.update((indices[index], weight * scale) for index, weight in weights.items())
+    if neighbours:
+        near = (range(max(index - neighbours, 0), min(index + neighbours + 1, len(items))) for index in chosen)
+        chosen = {index: chosen.get(index, 0) for index in sorted({index for run in near for index in run})}
+    return [(label(index) if label and weight == 1 else None, items[index], weight) for index, weight in chosen.items()]

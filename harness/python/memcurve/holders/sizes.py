@@ -7,6 +7,7 @@ import sys
 
 from .. import _agent
 from .growth import DESCRIPTORS, HOST, PINNED, SHARED, on_device
+from .native import block_bytes
 from .objects import members_of
 
 TYPE_CHECKING = False
@@ -87,6 +88,17 @@ def array_base(plan: Plan, value: object) -> object:
     return _get(base, "base", value) if base else None
 
 
+def block_of(plan: Plan, value: object) -> tuple[int, int]:
+    """Return the address and the size of the block that has an object's data, or zeros where they are not known."""
+    if plan.kind is bytes or plan.kind is str:
+        size = plan.own_size(value)
+        return id(value), size
+    base = plan.bases.get("numpy.ndarray")
+    if base and _get(base, "base", value) is None:
+        return _get(base, "__array_interface__", value)["data"][0], _get(base, "nbytes", value)
+    return 0, 0
+
+
 class Tensors:
     """Reads PyTorch's tensors. Nothing here touches their data or waits for a device."""
 
@@ -121,6 +133,17 @@ class Tensors:
             sharing = sys.modules["torch.multiprocessing"].get_sharing_strategy()
             return storage._cdata, {SHARED: size, DESCRIPTORS: int(sharing == "file_descriptor")}
         return storage._cdata, {PINNED if self.has_pinned and self.base.is_pinned(tensor) else HOST: size}
+
+    def share_of_storage(self, tensor: object) -> Amounts:
+        """Return an equal share of the storage, with the other tensors that use it."""
+        identity, amounts = self.storage(tensor) or (0, {})
+        if not amounts:
+            return {}
+        storage = self.base.untyped_storage(tensor)  # one of the users, for as long as it is held
+        users = getattr(self.native, "_storage_Use_Count", lambda _: 0)(identity) - 1 - self.base._is_view(tensor)
+        if HOST in amounts and hasattr(self.base, "const_data_ptr"):  # data_ptr() would copy what is copied on write
+            amounts[HOST] = block_bytes(self.base.const_data_ptr(tensor), storage.nbytes())
+        return {resource: amount / max(users, 1) for resource, amount in amounts.items()}
 
     def graph(self, tensor: object) -> Any:
         return _get(self.base, "grad_fn", tensor)

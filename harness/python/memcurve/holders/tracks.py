@@ -8,8 +8,9 @@ from .growth import DESCRIPTORS, HOST, gain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .census import Census, Node
+    from .census import Census
     from .sizes import Amounts
+    from .walk import Node
 
 LEAST_BYTES = 1024  # for a path to be remembered
 LEAST_GAIN_BYTES, LEAST_GAIN_COUNT = 4096, 2
@@ -17,7 +18,8 @@ RISES_WITH_ITEMS, RISES_WITHOUT = 2, 4  # sizes go up and down by chance more of
 RISES_FOR_A_FALL = 3
 CONFIRMING_RISES = 2  # further censuses that follow at once, for a holder that gains no items
 MOST_TRACKS = 400
-MOST_HOLDERS = 4  # for each resource
+MOST_HOLDERS, MOST_BOUNDED = 4, 40  # for each resource
+OUTGROWN = 1.5  # a full container that comes to keep so many times as much is not limited by its bound
 LEAST_SHARE = 0.04
 LARGE_GAIN_BYTES = 64 << 10  # matters whatever its share, since the rest of the growth may be a harmless cache's
 MOST_OF_PARENT = 0.7
@@ -39,14 +41,14 @@ class Moment:
 class Track:
     """A path that has been seen to grow. It counts from the last census before that."""
 
-    __slots__ = ("base", "base_items", "falls", "is_rising", "items", "peak", "rises", "since", "value")
-
     def __init__(self, since: Moment, base: float, base_items: int) -> None:
         self.since, self.base, self.base_items = since, base, base_items
         self.value = self.peak = base
         self.items = base_items
         self.rises = self.falls = 0
         self.is_rising = False
+        self.is_bounded = False
+        self.when_full: float | None = None
 
     def add(self, value: float, items: int) -> None:
         self.is_rising = value > self.peak
@@ -57,6 +59,16 @@ class Track:
         self.falls += not gains_items and (value < 0.9 * self.value or items < self.items)
         self.value, self.items = max(value, self.value) if gains_items else value, items
 
+    def add_bounded(self, value: float, items: int, bound: int) -> None:
+        """A bound limits the number of items. So what a container gains once it is full is not the bound's."""
+        if items >= bound and self.when_full is None:
+            self.when_full = value
+        most = value if self.when_full is None else self.when_full
+        self.add(min(value, most) if value <= OUTGROWN * most else value, items)
+        self.is_bounded = self.gains_items and value <= OUTGROWN * most
+        if self.is_bounded:
+            self.value = min(value, most)
+
     @property
     def gain(self) -> float:
         return self.value - self.base
@@ -64,6 +76,10 @@ class Track:
     @property
     def gains_items(self) -> bool:
         return self.items > self.base_items
+
+    @property
+    def piles_up(self) -> bool:
+        return self.gain >= LARGE_GAIN_BYTES and self.gains_items and not self.falls
 
     def is_sure(self, resource: str) -> bool:
         least_gain = LEAST_GAIN_COUNT if resource == DESCRIPTORS else LEAST_GAIN_BYTES
@@ -76,6 +92,24 @@ class Track:
 
 def _amounts(node: Node) -> Amounts:
     return {HOST: node.host, **(node.amounts or {})}
+
+
+def _take_out_growing_items(census: Census, before: dict[int, tuple[float, int]]) -> set[int]:
+    """An item that grows where it is has no bound. Return the bounded containers of which few do."""
+    growing: dict[int, list[int]] = {}
+    for index in census.kept_alone:
+        node = census.nodes[index]
+        pairs = ((value, before.get(hash((node.key, resource)))) for resource, value in _amounts(node).items())
+        if any(earlier and value > earlier[0] for value, earlier in pairs):
+            growing.setdefault(node.parent, []).append(index)
+    limiting = set(census.bounds)
+    for container, items in growing.items():
+        if sum(id(census.values[item]) not in census.newest for item in items) > 1:
+            limiting.remove(container)
+            continue
+        for item in items:
+            census.nodes[container].add(census.kept_alone[item], -1)
+    return limiting
 
 
 class Tracks:
@@ -92,6 +126,7 @@ class Tracks:
         self.keys, self.values, self.items = array("q"), array("d"), array("q")
         tracks: dict[tuple[int, str], Track] = {}
         self.where = {}
+        limiting = _take_out_growing_items(census, before)
         for index, node in enumerate(census.nodes):
             if not node.key or index in census.roots or (node.host < LEAST_BYTES and not node.amounts):
                 continue
@@ -103,8 +138,11 @@ class Tracks:
                 track, earlier = self.tracks.get(name), before.get(hash(name))
                 if not track and earlier and self.moment and value > earlier[0] and len(tracks) < MOST_TRACKS:
                     track = Track(self.moment, *earlier)
-                if track:
+                if track and index in limiting:
+                    track.add_bounded(value, node.items, census.bounds[index])
+                elif track:
                     track.add(value, node.items)
+                    track.is_bounded = False
                 if track and track.gain > 0:
                     tracks[name], self.where[node.key] = track, index
         # A walk that was cut short says nothing of what it did not reach.
@@ -112,7 +150,7 @@ class Tracks:
         self.moment = now
 
     def _matters(self, track: Track, resource: str, now: Moment) -> bool:
-        if track.gain >= LARGE_GAIN_BYTES and track.gains_items and not track.falls:
+        if track.is_bounded or track.piles_up:
             return True
         return track.gain >= LEAST_SHARE * gain(track.since.levels, now.levels, resource)
 
@@ -135,10 +173,14 @@ class Tracks:
                 if tracked == resource and key in self.where
             }
             nodes = sorted(_innermost(census, tracks, resource, now), key=lambda node: -tracks[node].rate(now))
+            bounded = [node for node in nodes if tracks[node].is_bounded]
+            nodes = [node for node in nodes if not tracks[node].is_bounded]
             least = LEAST_SHARE * sum(tracks[node].rate(now) for node in nodes)
-            nodes = [node for node in nodes if tracks[node].rate(now) >= least]
+            nodes = [node for node in nodes if tracks[node].rate(now) >= least or tracks[node].piles_up]
             nodes = [node for node in nodes if self._matters(tracks[node], resource, now)]
-            chosen.update(dict.fromkeys(_without_borrowers(census, nodes, tracks, resource, now)[:MOST_HOLDERS]))
+            filling = sum(tracks[node].rate(now) for node in bounded)
+            nodes = _without_borrowers(census, {node: tracks[node] for node in nodes}, resource, now, filling)
+            chosen.update(dict.fromkeys(nodes[:MOST_HOLDERS] + bounded[:MOST_BOUNDED]))
         ways = (census.route(index)[1][:-1] for index in chosen)
         self.above_holders = {census.nodes[step].key for way in ways for step in way}
         return list(chosen)
@@ -154,9 +196,15 @@ def _innermost(census: Census, tracks: dict[int, Track], resource: str, now: Mom
         found = [node for branch in branches for node in branch]
         rate = track.rate(now)
         is_container = census.nodes[index].items >= 0
-        is_diffuse = is_container and len(branches) >= MANY_SIBLINGS - track.gains_items
+        # A fixed number of bounded containers has a bound. An ever larger number has none.
+        siblings = sum(track.gains_items or not all(tracks[node].is_bounded for node in branch) for branch in branches)
+        is_diffuse = is_container and siblings >= MANY_SIBLINGS - track.gains_items
         within = max(largest_child.get(index, 0), 0 if is_diffuse else sum(tracks[node].rate(now) for node in found))
-        if track.is_sure(resource) and within < MOST_OF_PARENT * rate and (is_container or not found):
+        has_own_growth = is_diffuse or track.gains_items or not any(tracks[node].is_bounded for node in found)
+        may_hold_more = not found or (is_container and has_own_growth)
+        if track.is_bounded:  # its weight leaves out the items that grow
+            found = [node for node in found if tracks[node].is_rising] + [index] * track.is_sure(resource)
+        elif track.is_sure(resource) and within < MOST_OF_PARENT * rate and may_hold_more:
             found = [index] if is_diffuse or not found else [*found, index]
         elif len(found) == 1 and _is_link(census, found[0], index):
             found = [index]
@@ -174,16 +222,20 @@ def _is_link(census: Census, child: int, parent: int) -> bool:
 
 
 def _without_borrowers(
-    census: Census, nodes: list[int], tracks: dict[int, Track], resource: str, now: Moment
+    census: Census, tracks: dict[int, Track], resource: str, now: Moment, filling: float
 ) -> list[int]:
     """Items that something else holds too may have been there all along, as with a list of a data set's rows.
 
     A container of those is a holder only if the process grows just as it does, and nothing else accounts for that.
+    `filling` is the rate at which bounded containers grow.
     """
 
     def share(node: int) -> float:
-        return tracks[node].gain / max(gain(tracks[node].since.levels, now.levels, resource), 1)
+        since = tracks[node].since
+        return tracks[node].gain / max(
+            gain(since.levels, now.levels, resource) - filling * now.progress_since(since), 1
+        )
 
-    owners = [node for node in nodes if census.nodes[node].borrowed <= census.nodes[node].host / 2]
+    owners = [node for node in tracks if census.nodes[node].borrowed <= census.nodes[node].host / 2]
     is_explained = sum(map(share, owners)) >= 0.5
-    return [node for node in nodes if node in owners or (not is_explained and 0.6 <= share(node) <= 1.5)]
+    return [node for node in tracks if node in owners or (not is_explained and 0.6 <= share(node) <= 1.5)]

@@ -1,4 +1,4 @@
-"""One walk over the job's objects. Each is charged to the shortest path that leads to it, and all is let go after."""
+"""A walk over objects, nearest first, that gives each a node and its own weight."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import sys
 from collections import OrderedDict
 from time import thread_time
 
-from . import roots
 from .graphs import Graphs, sequence_of
 from .growth import HOST
 from .objects import Reader
@@ -18,22 +17,15 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .objects import Children, Plan
-    from .paths import Label, Root
+    from .paths import Label
     from .sizes import Amounts
 
 MOST_NODES = 12_000
 LONGEST_ROUTE = 20
 NODES_BETWEEN_CLOCKS = 32
-SMALL_BYTES = 512  # a number or a text under this size gets no node of its own
 OUR_REFERENCES = 5  # to a child as it is looked at, with its container's
 ATOMS = frozenset(map(id, (str, bytes, int, float, bool, complex, type(None))))
-# A model has thousands of parts that seldom grow, so they wait until nearer things have been seen.
-DELAYS = {"_parameters": 6, "_buffers": 2, "param_groups": 6}
-PRIVATE_DELAY = 1  # a path by public names reads better
-
-
-def _delay(name: str) -> int:
-    return DELAYS.get(name, PRIVATE_DELAY if name[:1] == "_" else 0)
+OFTEN_EMPTY = frozenset(map(id, (dict, list, OrderedDict)))
 
 
 class Node:
@@ -63,16 +55,17 @@ class Node:
                 self.amounts[resource] = self.amounts.get(resource, 0) + amount * weight
 
 
-class Census:
-    """Node 0 is above the roots, and a node always comes after its parent."""
+class Walk:
+    """A node always comes after its parent."""
 
-    def __init__(self, reader: Reader | None = None, most_nodes: int = MOST_NODES, follows_users: bool = True) -> None:
+    least_node_bytes = 512  # a number or a text under this size gets no node of its own
+
+    def __init__(self, reader: Reader | None, most_nodes: int) -> None:
         self.reader, self.tensors = reader or Reader(), Tensors()
         self.most_nodes = most_nodes
-        self.follows_users = follows_users  # each module of the user's that is come across becomes a root
         self.nodes = [Node(0, None, 0, 1, 0)]
         self.values: list[Any] = [None]
-        self.roots: dict[int, Root] = {}
+        self.bounds: dict[int, int] = {}  # of the containers that take only so many items
         self.seen: dict[int, int] = {}
         self.seen_storages: dict[int, int] = {}
         self.waiting: dict[int, list[int]] = {}  # by the length of the path
@@ -82,20 +75,12 @@ class Census:
         self.opaque: set[int] = set()  # nodes whose memory we have no way to see
         self.is_whole = True
 
-    def take(self, starts: list[Root], running: set[int], deadline: float) -> None:
-        self.seen.update(dict.fromkeys(running, 0))
-        for root in starts:
-            self._add_root(root, root.delay)
-        with self.tensors.plainly():
-            self._walk(deadline)
-            self._weigh_graphs(deadline)
-        self.is_whole &= self.reader.is_whole
-        self._add_up()
+    def _delay(self, label: Label | None) -> int:
+        """Return how much longer the path to a child counts than it is."""
+        return 0
 
-    def _add_root(self, root: Root, level: int) -> None:
-        if id(root.variables) not in self.seen:
-            index = self._add_node(Node(0, None, root.key, 1, 0), root.variables, level)
-            self.roots[index] = root
+    def _level_ended(self, level: int) -> None:
+        pass
 
     def _add_node(self, node: Node, value: object, level: int) -> int:
         index = self.seen[id(value)] = len(self.nodes)
@@ -119,13 +104,10 @@ class Census:
                     self._adopt(index, self._open(index), level + 1)
                 except (RuntimeError, TypeError, ValueError, AttributeError, LookupError):
                     self.opaque.add(index)  # a closed file, a sparse tensor, a class that is half made
-            while self.reader.users_globals and self.follows_users:
-                self._add_root(roots.of_globals(self.reader.users_globals.pop()), level)
+            self._level_ended(level)
 
     def _open(self, index: int) -> Children:
         node, value = self.nodes[index], self.values[index]
-        if index in self.roots:
-            return self.reader.of_root(self.roots[index])
         plan = self.reader.plan(value)
         if id(plan) not in self.measures:
             self.measures[id(plan)] = measure_for(plan), self.tensors.is_tensor(plan)
@@ -148,19 +130,22 @@ class Census:
         node.host = TENSOR_BYTES
         if not self.tensors.is_plain(plan):
             return [(name, slot.__get__(tensor), 1) for name, slot in plan.slots]
-        storage = self.tensors.storage(tensor)
-        if storage and storage[0] in self.seen_storages:
-            self._meet_again(self.seen_storages[storage[0]], node.sample)
-        elif storage:
-            self.seen_storages[storage[0]] = len(self.nodes)
-            self.nodes.append(Node(index, None, 0, 1, node.sample))
-            self.nodes[-1].add(storage[1])
-            self.values.append(None)
+        self._open_storage(index)
         graph = self.tensors.graph(tensor)
         if graph is None:
             return [(None, self.tensors.gradient(tensor), 1)]
         self.graphs[index] = graph
         return []
+
+    def _open_storage(self, index: int) -> None:
+        storage = self.tensors.storage(self.values[index])
+        if storage and storage[0] in self.seen_storages:
+            self._meet_again(self.seen_storages[storage[0]], index)
+        elif storage:
+            self.seen_storages[storage[0]] = len(self.nodes)
+            self.nodes.append(Node(index, None, 0, 1, self.nodes[index].sample))
+            self.nodes[-1].add(storage[1])
+            self.values.append(None)
 
     def _adopt(self, index: int, children: Children, level: int) -> None:
         parent, seen = self.nodes[index], self.seen
@@ -168,29 +153,29 @@ class Census:
             kind = type(child)
             if id(kind) in ATOMS:
                 size = child.__sizeof__()
-                if size < SMALL_BYTES:
+                if size < self.least_node_bytes:
                     # One that many refer to, such as a constant or a key that each row has, costs nothing more.
                     parent.host += size * weight * (sys.getrefcount(child) <= OUR_REFERENCES + (weight > 1))
                     continue
-            elif (kind is dict or kind is list or kind is OrderedDict) and weight == 1 and not child:
+            elif id(kind) in OFTEN_EMPTY and weight == 1 and not child and self.least_node_bytes:
                 continue
             if id(child) in seen:
-                self._meet_again(seen[id(child)], parent.sample, index if weight > 1 else 0)
+                self._meet_again(seen[id(child)], index, weight > 1)
                 continue
             is_named = label is not None and parent.key and parent.depth < LONGEST_ROUTE
             sample = len(self.nodes) if weight > 1 else parent.sample
             node = Node(index, label, hash((parent.key, label)) if is_named else 0, weight, sample)
             node.depth = parent.depth + 1
-            self._add_node(node, child, level + (_delay(label) if type(label) is str else 0))
+            self._add_node(node, child, level + self._delay(label))
 
-    def _meet_again(self, index: int, sample: int, container: int = 0) -> None:
+    def _meet_again(self, index: int, parent: int, is_sample: bool = False) -> None:
         """What two samples of one container share is there only once, and not once for each item."""
-        node = self.nodes[index]
+        node, sample = self.nodes[index], self.nodes[parent].sample
         node.found += 1
         if not node.sample or node.sample == sample:
             return
         common = self.nodes[node.sample].parent
-        if common == (container or self.nodes[sample].parent):
+        if common == (parent if is_sample else self.nodes[sample].parent):
             node.parent, node.weight, node.sample = common, 1, self.nodes[common].sample
 
     def _weigh_graphs(self, deadline: float) -> None:
@@ -211,32 +196,9 @@ class Census:
             graphs.is_whole = False
         self.is_whole &= graphs.is_whole
 
-    def _add_up(self) -> None:
+    def _references(self) -> list[int]:
+        """Return how many references there are to each node's object, but for this walk's own."""
         self.values.append(object())
         *references, ours = map(sys.getrefcount, self.values)
         self.values.pop()
-        for index in range(len(self.nodes) - 1, 0, -1):
-            node = self.nodes[index]
-            parent = self.nodes[node.parent]
-            is_shared = self.values[index] is not None and references[index] - ours > node.found
-            parent.host += node.host * node.weight
-            parent.borrowed += (node.host if is_shared else node.borrowed) * node.weight
-            if node.amounts:
-                parent.add(node.amounts, node.weight)
-
-    def route(self, index: int) -> tuple[Root, list[int]]:
-        """Return the root of a node that has a path, and the nodes from there to it."""
-        steps = []
-        while index not in self.roots:
-            steps.append(index)
-            index = self.nodes[index].parent
-        return self.roots[index], steps[::-1]
-
-    def is_under(self, index: int, ancestor: int) -> bool:
-        while index > ancestor:
-            index = self.nodes[index].parent
-        return index == ancestor
-
-    def opaque_count(self) -> float:
-        """Return about how many objects there are whose memory cannot be seen."""
-        return sum(max(self.nodes[self.nodes[index].sample].weight, 1) for index in self.opaque)
+        return [count - ours for count in references]
