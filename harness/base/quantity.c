@@ -2,21 +2,25 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Long logs are mostly short decimals, which GLib reads several times as fast as two whole numbers as it does with
- * strtod. Up to 15 digits the division gives the same result. NULL for any other number. */
+/* Long logs are mostly short decimals, which are read several times as fast as a whole number as they are with strtod.
+ * Up to 15 digits the division gives the same result. NULL for any other number. */
 static const char *scan_short(const char *text, double *number) {
     static const double TENS[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-    char *point = NULL, *end = NULL;
-    double whole_part = (double)g_ascii_strtoull(text, &point, 10), fraction = 0;
-    end = point;
-    if (*point == '.' && g_ascii_isdigit(point[1]))
-        fraction = (double)g_ascii_strtoull(point + 1, &end, 10);
+    const char *end = text, *point = NULL;
+    uint64_t digits = 0;
+    for (; g_ascii_isdigit(*end) || (*end == '.' && !point && g_ascii_isdigit(end[1])); end++) {
+        if (*end == '.')
+            point = end;
+        else
+            digits = 10 * digits + (uint64_t)(*end - '0');
+    }
     if (end - text >= (ptrdiff_t)G_N_ELEMENTS(TENS) || *end == '.' || *end == 'e' || *end == 'E')
         return NULL;
-    *number = end == point ? whole_part : (whole_part * TENS[end - point - 1] + fraction) / TENS[end - point - 1];
+    *number = point ? (double)digits / TENS[end - point - 1] : (double)digits;
     return end;
 }
 
