@@ -44,6 +44,33 @@ bool source_next(Source *source, GError **error) {
     return true;
 }
 
+/* A log that was truncated under its writer, as logrotate's copytruncate does, begins with NUL bytes. */
+static bool skip_hole(Source *source, GError **error) {
+    enum { SHORTEST_HOLE = 8 };
+    bool has_hole = source->length > SHORTEST_HOLE && !memcmp(source->text, (char[SHORTEST_HOLE]){0}, SHORTEST_HOLE);
+    while (has_hole && source->length && !*source->text) {
+        source->text++;
+        if (!--source->length && !source_next(source, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_is_text(const Source *source, GError **error) {
+    static const char EVENT_FILE[] = "brain.Event:";
+    size_t length = MIN(source->length, TELLING_BYTES);
+    if (!memchr(source->text, '\0', length))
+        return true;
+    if (memmem(source->text, length, EVENT_FILE, strlen(EVENT_FILE)))
+        return error_set(error,
+                         "this is one of TensorBoard's event files; download the scalar from TensorBoard as CSV, "
+                         "and check that with --unit");
+    return error_set(error,
+                     "it holds NUL bytes, so this is not a text file. If it is compressed, pipe it in (zcat FILE | "
+                     "memcurve check -); if it is a workbook, or UTF-16 with no byte-order mark, save it as CSV "
+                     "in UTF-8; if a crash has damaged it, pipe it through tr -d '\\0'");
+}
+
 Source *source_open(const char *path, GError **error) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     if (!file) {
@@ -54,11 +81,8 @@ Source *source_open(const char *path, GError **error) {
     source->file = file;
     if (!fill(source, error) || !open_converter(source, error) || !source_next(source, error))
         return NULL;
-    if (memchr(source->text, '\0', MIN(source->length, TELLING_BYTES))) {
-        error_set(error, "this is not a text file. If it is compressed, pipe it in (zcat FILE | memcurve check -); if "
-                         "it is a workbook, or UTF-16 with no byte-order mark, save it as CSV in UTF-8");
+    if (!skip_hole(source, error) || !check_is_text(source, error))
         return NULL;
-    }
     if (g_str_has_prefix(source->text, BYTE_ORDER_MARK)) {
         source->text += strlen(BYTE_ORDER_MARK);
         source->length -= strlen(BYTE_ORDER_MARK);
