@@ -20,16 +20,6 @@ typedef struct {
     Column *column; /* of a heading */
 } Word;
 
-struct Aligned {
-    Log *log;
-    Sheet *sheet;
-    char *header_line;        /* without its stamp */
-    GArray *header, *phrases; /* Word: the two ways to cut it; `phrases` is dropped at the first row */
-    GArray *units;            /* Word: the line under it, until the first row; or NULL */
-    int known;                /* headings that we know in it */
-    bool has_memory, has_rows;
-};
-
 static void word_clear(gpointer word) {
     g_free(((Word *)word)->text);
 }
@@ -59,20 +49,15 @@ char **aligned_words(const char *line) {
     return texts;
 }
 
-Aligned *aligned_new(Log *log, Sheet *sheet) {
-    return g_memdup2(&(Aligned){.log = log, .sheet = sheet}, sizeof(Aligned));
-}
-
-static void forget_header(Aligned *aligned) {
+void aligned_clear(Aligned *aligned) {
     g_clear_pointer(&aligned->header_line, g_free);
     g_clear_pointer(&aligned->header, g_array_unref);
     g_clear_pointer(&aligned->phrases, g_array_unref);
     g_clear_pointer(&aligned->units, g_array_unref);
 }
 
-void aligned_free(Aligned *aligned) {
-    forget_header(aligned);
-    g_free(aligned);
+static bool is_in_prose(const Aligned *aligned) {
+    return aligned->log->format->reader == READ_PROSE;
 }
 
 /* A line without values is a header, the units under one, or a message. */
@@ -83,19 +68,19 @@ static void read_words_alone(Aligned *aligned, const Line *line, int from, GArra
     for (guint i = 0; i < MIN(words->len, SCORED_WORDS); i++) {
         g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(word_at(words, i)->text), "()[]", ' '));
         Heading heading = format_heading(aligned->log->format, word_at(words, i)->text);
-        bool is_wanted = log_wants(aligned->log->options->columns, word_at(words, i)->text);
+        bool is_wanted = log_wants(aligned->log, word_at(words, i)->text);
         known += heading.holds != HOLDS_UNKNOWN || is_wanted;
         has_memory |= heading.holds >= HOLDS_SPARE || is_wanted;
         has_unit |= quantity_unit(bare) > 0 && strlen(bare) > 1;
         has_rates |= strchr(bare, '%') || g_str_has_suffix(bare, "/s"); /* as in the other tables that sar prints */
     }
+    bool is_better = aligned->has_rows ? (has_memory && known >= FEWEST_KNOWN) || (has_rates && words->len > 2)
+                                       : has_memory > aligned->has_memory || known >= aligned->known;
     if (aligned->header && has_unit && words->len == aligned->header->len) {
         g_clear_pointer(&aligned->units, g_array_unref);
         aligned->units = g_array_ref(words);
-    } else if (!aligned->header ||
-               (aligned->has_rows ? (has_memory && known >= FEWEST_KNOWN) || (has_rates && words->len > 2)
-                                  : has_memory > aligned->has_memory || known >= aligned->known)) {
-        forget_header(aligned);
+    } else if ((!aligned->header || is_better) && (!is_in_prose(aligned) || (has_memory && words->len > 1))) {
+        aligned_clear(aligned);
         aligned->header_line = g_strdup(line->text + from);
         aligned->header = g_array_ref(words);
         aligned->phrases = cut(PHRASE, line->text, from);
@@ -116,7 +101,10 @@ static bool add_columns(Aligned *aligned, guint cells, GError **error) {
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < aligned->header->len; i++) {
         Word *heading = word_at(aligned->header, i);
-        heading->column = sheet_column(aligned->sheet, heading->text, error);
+        /* The lines of text around a table count the same steps. */
+        Holds holds = is_in_prose(aligned) ? heading_read(heading->text).holds : HOLDS_OTHER;
+        const char *name = holds == HOLDS_STEP ? "step" : holds == HOLDS_EPOCH ? "epoch" : heading->text;
+        heading->column = sheet_column(aligned->sheet, name, error);
         if (heading->column && !g_hash_table_add(taken, heading->column)) {
             g_autofree char *numbered = g_strdup_printf("%s (column %u)", heading->text, i + 1);
             heading->column = sheet_column(aligned->sheet, numbered, error);
@@ -171,13 +159,15 @@ static bool has_numbers_in_place(const Aligned *aligned, char **cells) {
         const Column *column = word_at(aligned->header, i)->column;
         Holds holds = column->heading.holds;
         bool is_number = holds == HOLDS_STEP || holds == HOLDS_EPOCH || sheet_may_judge(aligned->sheet, column);
-        if (is_number && cells[i] && !strchr("0123456789-", *cells[i]) && !cell_is_missing(cells[i]))
+        if (is_number && cells[i] && !cell_is_missing(cells[i]) &&
+            !pattern_finds("^-?\\d[\\w.,+' ]*(?:$|/)|^--", cells[i]))
             return false;
     }
     return true;
 }
 
-static bool read_row(Aligned *aligned, const Line *line, LineStamp stamp, GArray *words, GError **error) {
+static bool read_row(Aligned *aligned, const Line *line, LineStamp stamp, GArray *words, bool *is_taken,
+                     GError **error) {
     if (aligned->phrases && !add_columns(aligned, words->len, error))
         return false;
     /* The stamp that opens a row stands under the first heading, the first two, or none. */
@@ -193,18 +183,30 @@ static bool read_row(Aligned *aligned, const Line *line, LineStamp stamp, GArray
         cells[first - 1] = g_strndup(line->text + stamp.start, (size_t)(stamp.end - stamp.start));
     else if ((stamp.opens_line || !fits) && !line_carry_stamp(aligned->sheet, line, stamp, error))
         return false;
-    if (!fits && aligned->has_memory && (stamp.opens_line || !stamp.end))
+    bool looks_like_a_row = !is_in_prose(aligned) || g_ascii_isdigit(*word_at(words, 0)->text);
+    if (!fits && aligned->has_memory && (stamp.opens_line || !stamp.end) && looks_like_a_row)
         log_leave_out(aligned->log, line->number,
                       line->unterminated ? CUT_OFF
                                          : "it does not fit the columns of the header; --pattern can read it");
-    aligned->has_rows |= fits;
+    aligned->has_rows |= *is_taken = fits;
     for (guint i = 0; i < count && fits; i++)
         if (cells[i])
             sheet_put(aligned->sheet, word_at(aligned->header, i)->column, cells[i]);
     return sheet_end_record(aligned->sheet, line, error);
 }
 
-bool aligned_read(Aligned *aligned, const Line *line, GError **error) {
+/* Among lines of text, a sentence about memory is no header. One that is padded or has only headings may be. */
+static bool is_first_row(const Aligned *aligned, GArray *words, guint values) {
+    bool is_plain = strpbrk(aligned->header_line, "\t") || strstr(aligned->header_line, "  ") ||
+                    (guint)aligned->known == aligned->header->len || values == words->len;
+    return is_plain && 3 * values >= words->len && 2 * words->len >= aligned->phrases->len;
+}
+
+bool aligned_read(Aligned *aligned, const Line *line, bool *is_taken, GError **error) {
+    if (is_in_prose(aligned) && !aligned->header &&
+        (pattern_finds("[a-z].*\\s\\d", line->text) ||
+         !(aligned->log->wanted || pattern_finds(MEMORY_HINT, line->text))))
+        return true;
     LineStamp stamp = line_stamp(line);
     /* A count of bytes looks like one of seconds, so that is a stamp only on a line of its own between rows. */
     bool is_count = !memchr(line->text + stamp.start, ':', (size_t)(stamp.end - stamp.start));
@@ -227,12 +229,16 @@ bool aligned_read(Aligned *aligned, const Line *line, GError **error) {
     g_autoptr(GArray) words = cut(WORD, line->text, from);
     if (words->len > TABLE_MAX_COLUMNS)
         return error_set(error, "line %zu has more than %d columns", line->number, TABLE_MAX_COLUMNS);
-    bool has_values = false;
-    for (guint i = 0; i < words->len && !has_values; i++)
-        has_values = g_ascii_isdigit(*word_at(words, i)->text) || g_str_has_prefix(word_at(words, i)->text, "--");
-    if (!has_values)
+    guint values = 0;
+    for (guint i = 0; i < words->len; i++)
+        values += g_ascii_isdigit(*word_at(words, i)->text) || g_str_has_prefix(word_at(words, i)->text, "--");
+    if (is_in_prose(aligned) && prose_holds_memory(line->text))
+        return true;
+    if (!values)
         read_words_alone(aligned, line, from, words);
-    else if (!aligned->header && !is_comment && g_ascii_isdigit(line->text[from]))
+    else if (is_in_prose(aligned) && aligned->phrases && !is_comment && !is_first_row(aligned, words, values))
+        aligned_clear(aligned);
+    else if (!aligned->header && !is_comment && g_ascii_isdigit(line->text[from]) && !is_in_prose(aligned))
         log_leave_out(aligned->log, line->number, "it stands above the header");
-    return !has_values || is_comment || !aligned->header || read_row(aligned, line, stamp, words, error);
+    return !values || is_comment || !aligned->header || read_row(aligned, line, stamp, words, is_taken, error);
 }

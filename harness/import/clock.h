@@ -16,23 +16,15 @@ enum { MINUTE_S = 60, HOUR_S = 3600, DAY_S = 86400, CLOCK_MAX_BYTES = 64 };
     "(?:[A-Z][a-z]{2} " CLOCK_MONTH " {1,2}\\d\\d? " CLOCK_TIME "(?: [A-Z]{3,5}| [+-]\\d\\d)? \\d{4}\\b|" CLOCK_DATE   \
     "?" CLOCK_TIME "(?: (?:UTC|GMT|[A-Z]{1,2}[SDE]T)\\b)?)"
 
-typedef enum { ORDER_UNKNOWN, ORDER_YMD, ORDER_DMY, ORDER_MDY } DateOrder;
-
-typedef struct {
-    int parts[3]; /* in the order written */
-    int count;    /* 0 for no date, and 2 for one without a year */
-    DateOrder order;
-} Date;
+typedef enum { DAY_FIRST, MONTH_FIRST, DATE_ORDERS } DateOrder;
 
 /* The first two fields are the caller's, and the rest starts as 0. */
 typedef struct {
     bool counts_minutes; /* 12:30 is minutes and seconds */
     bool is_elapsed;     /* it knows no midnight */
-    DateOrder order;
-    Date date; /* the last cell's */
-    char date_text[CLOCK_MAX_BYTES];
-    bool has_time;
-    double day, time_of_day;
+    bool has_time, is_ruled_out[DATE_ORDERS];
+    char date[CLOCK_MAX_BYTES]; /* the last one, as written */
+    double day_s, time_of_day;
 } Clock;
 
 bool clock_is_stamp(const char *cell);

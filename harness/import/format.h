@@ -9,18 +9,17 @@ typedef enum {
     READ_DELIMITED, /* cells between commas or the like */
     READ_ALIGNED,   /* columns between spaces, under a header that may repeat */
     READ_PATTERNS,  /* only the lines that the format's patterns match */
-    READ_PROSE,     /* `name: value` in lines of text */
+    READ_PROSE,     /* lines of text: the format's patterns, then columns under a header, then labelled values */
     READ_JSON,
-    READ_MPROF,
-    READ_PSRECORD,
 } ReaderKind;
 
 /* What a tool means by a heading, where that is not what anyone else would. */
 typedef struct {
     const char *heading; /* a pattern */
     Holds holds;
-    double unit; /* of a value that names none */
+    double unit; /* of a value that names none. Where there is one, the tool's MB and GB are MiB and GiB */
     Role role;   /* for memory */
+    int digits;  /* the fewest significant ones, for a tool that drops trailing zeros */
 } Meaning;
 
 /* Each list ends with an empty entry. */
@@ -36,6 +35,7 @@ typedef struct {
     /* Their named groups are cells. A match that holds no memory sets the time, step or GPU of the lines after it. */
     const char *patterns[FORMAT_MAX_PATTERNS];
     const char *decoration;            /* a pattern for lines that hold no measurement */
+    const char *restart;               /* one for the line that opens each run of several */
     const char *left_out, *why;        /* one for lines that hold memory which is not to be judged, and the reason */
     const char *advice;                /* for a log that holds no memory in use */
     bool is_named_after_its_metric;    /* the columns are the time, the value and the step, with no header */
@@ -43,11 +43,8 @@ typedef struct {
     const char *free, *share, *caches; /* headings, for a tool whose older versions count caches as used */
 } Format;
 
-/* The format of a file that begins with `head`, and for READ_DELIMITED its delimiter. Never NULL. */
-const Format *format_find(const char *head, GPtrArray *wanted_columns, char *delimiter);
-/* Of the formats whose signature this text matches, the first; or NULL. `line` is set to where the match's line begins.
- */
-const Format *format_by_signature(const char *text, const char **line);
+/* The first format whose signature this text matches, or NULL. `line` is set to where the match's line begins. */
+const Format *format_by_signature(const char *text, bool only_prose, const char **line);
 /* The format of any tool's log that is read in this way. */
 const Format *format_general(ReaderKind reader);
 /* heading_read, but as this format means it. */

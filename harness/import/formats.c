@@ -5,6 +5,7 @@
 
 #define KIB 1024.0
 #define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
 /* What parts two headings, whether the tool wrote them or a spreadsheet saved them. */
 #define GAP "[ \\t,;|\"]+"
 #define SIZE "\\d[\\d.,]*(?:[KMGTP]i?B?|B)?"
@@ -21,31 +22,60 @@
     .left_out = "^[^\\d\\s#]+:", .why = "averages are no readings"
 
 static const Format FORMATS[] = {
-    {"mprof", "(?i)^ *MEM[ \\t]+[0-9.,]+[ \\t]+[0-9.,]+ *$|^CMDLINE ", .reader = READ_MPROF},
-    {"psrecord", "(?i)^# *Elapsed time[ \\t]+CPU \\(%\\)[ \\t]+Real \\(MB\\)", .reader = READ_PSRECORD},
+    {"mprof", "(?i)^ *MEM[ \\t]+[0-9.,]+[ \\t]+[0-9.,]+ *$|^CMDLINE ", .reader = READ_PATTERNS,
+     .meanings = {{"^rss$", HOLDS_MEMORY, MIB, ROLE_RESIDENT}, {.heading = "^child$", HOLDS_LABEL}},
+     .patterns = {"(?i)^ *(?:MEM|CHLD\\s+(?<child>\\S+))\\s+(?<rss>\\S+)\\s+(?<timestamp>\\S+)"},
+     .decoration = "(?i)^ *FUNC\\s", .restart = "(?i)^ *CMDLINE\\s"},
+    {"psrecord", "(?i)^# *Elapsed time[ \\t]+CPU \\(%\\)[ \\t]+Real \\(MB\\)", .reader = READ_PATTERNS,
+     .meanings = {{"^rss$", HOLDS_MEMORY, MIB, ROLE_RESIDENT}},
+     .patterns = {"^\\s*(?<elapsed>[\\d.,]+)\\s+\\S+\\s+(?<rss>\\S+)"}},
 
-    /* Training logs come before the system's tools, whose output a job often prints once as it starts. */
-    {"MMEngine's log", "\\b(?:Epoch|Iter)(?:\\(train\\))? +\\[[ \\d/]+\\].{0,400}? memory: \\d", .reader = READ_PROSE,
+    /* Training logs come before the system's tools, whose output a job often prints once as it starts. One log
+     * may have the lines of several, so each line is held against their signatures. */
+    {"MMEngine's log", "\\b(?:Epoch|Iter)(?:\\(\\w+\\))? +\\[[ \\d/]+\\].{0,400}? memory: \\d", .reader = READ_PROSE,
      /* It is the peak of allocated memory since the line before. */
-     .meanings = {{"^memory$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}},
-     .left_out = "\\b(?:Epoch|Iter)\\((?:val|test)\\)",
+     .meanings = {{"^memory$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}, .left_out = "\\b(?:Epoch|Iter)\\(val\\)",
      .why = "validation counts its own steps, at its own level; --pattern can read it"},
     {"Detectron2's log", "\\biter: \\d.{0,2000}? max_mem: \\d+M", .reader = READ_PROSE,
      .meanings = {{"^max_mem$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}},
     {"Megatron's log", " memory \\(MB\\) \\| allocated: \\d", .reader = READ_PROSE,
      .meanings = {{"^allocated$", HOLDS_MEMORY, MIB, ROLE_ALLOCATED},
                   {"^max allocated$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED},
-                  {"^(reserved|cached memory)$", HOLDS_MEMORY, MIB, ROLE_RESERVED},
-                  {"^max (reserved|cached memory)$", HOLDS_HIGH_WATER, MIB, ROLE_RESERVED},
+                  {"^(reserved|cached)$", HOLDS_MEMORY, MIB, ROLE_RESERVED},
+                  {"^max (reserved|cached)$", HOLDS_HIGH_WATER, MIB, ROLE_RESERVED},
                   {"^total device memory used$", HOLDS_MEMORY, MIB, ROLE_USED}}},
     {"torchvision's training log", "\\beta: \\d.{0,2000}? max mem: \\d+$", .reader = READ_PROSE,
      .meanings = {{"^max mem$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}, .left_out = "\\bTest: +\\[",
      .why = "validation counts its own steps; --pattern can read it"},
+    {"Swin Transformer's log", "\\]\\s+(?:eta \\d|Time \\d).{0,400}?\\)\\s+[Mm]em \\d+MB$", .reader = READ_PROSE,
+     .meanings = {{"^[Mm]em$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}},
+    {"DeepSpeed's log", "\\bMA [\\d.]+ [GM]B[ |]+Max_MA \\d", .reader = READ_PROSE,
+     .meanings = {{"^MA$", HOLDS_MEMORY, GIB, ROLE_ALLOCATED, 3},
+                  {"^Max_MA$", HOLDS_HIGH_WATER, GIB, ROLE_ALLOCATED, 3},
+                  {"^CA$", HOLDS_MEMORY, GIB, ROLE_RESERVED, 3},
+                  {.heading = "^Max_CA$", HOLDS_SPARE}, /* it is rounded to whole GiB */
+                  {"^CPU Virtual Memory used$", HOLDS_MEMORY, GIB, ROLE_RESIDENT, 3}}},
+    {"Ultralytics' log", "(?<![\\d/])\\d+/\\d+ +[\\d.]+G +[\\d.]+ ", .reader = READ_PROSE,
+     .meanings = {{"^GPU_mem$", HOLDS_MEMORY, GIB, ROLE_RESERVED, 3}}, .decoration = "(?i)Epoch +GPU_mem ",
+     .patterns = {"(?<![\\d/])(?<epoch>\\d+)/\\d+ +(?<GPU_mem>[\\d.]+G) "
+                  "(?:[^%]*+%.*?(?<!\\d)(?<step>\\d+)/(?<steps_per_epoch>\\d+))?"}},
+    {"torch.cuda.memory_summary()", "\\| +PyTorch CUDA memory summary, device ID \\d", .reader = READ_PROSE,
+     .meanings = {{"^allocated$", HOLDS_MEMORY, MIB, ROLE_ALLOCATED},
+                  {"^peak_allocated$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED},
+                  {"^reserved$", HOLDS_MEMORY, MIB, ROLE_RESERVED},
+                  {"^peak_reserved$", HOLDS_HIGH_WATER, MIB, ROLE_RESERVED}},
+     .patterns = {"memory summary, device ID (?<gpu>\\d+)",
+                  "\\| Allocated memory +\\|(?<allocated>[^|]+)\\|(?<peak_allocated>[^|]+)\\|",
+                  "\\| GPU reserved memory +\\|(?<reserved>[^|]+)\\|(?<peak_reserved>[^|]+)\\|"},
+     .decoration = "\\| +(?:CUDA OOMs:|Metric) |(?:\\| +\\d+[KM ]+){4}\\|",
+     .left_out = "(?:\\| +\\d+ [KMGT]?i?B +){4}\\|", .why = "it is a part of the allocated or the reserved memory"},
+    {"fairseq's log", "\\bgb_free\\W+\\d", .reader = READ_PROSE, .meanings = {{.heading = "gb_free$", HOLDS_SPARE}},
+     .advice = "gb_free is the GPU's free memory, and the log has no total to take it from; record with nvidia-smi"},
     {"MMEngine's scalars", "^\\{(?=.{0,2000}?\"data_time\": )(?=.{0,2000}?\"memory\": \\d)", .reader = READ_JSON,
      .meanings = {{"^memory$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}},
     {"the Transformers Trainer's state", FORMAT_JSON_START "\\{(?s:.){0,4000}?\"log_history\"", .reader = READ_JSON,
      /* ms-swift adds this, as the peak of reserved memory. */
-     .meanings = {{"^memory\\(GiB\\)$", HOLDS_HIGH_WATER, 1024 * MIB, ROLE_RESERVED}},
+     .meanings = {{"^memory\\(GiB\\)$", HOLDS_HIGH_WATER, GIB, ROLE_RESERVED}},
      .advice = "the Trainer logs memory only if a callback adds it to the logs"},
     {"a Prometheus range query", FORMAT_JSON_START "\\{(?s:.){0,200}?\"resultType\"", .reader = READ_JSON},
     {"an MLflow metric", "\\A(?:1\\d{12} \\S+ \\d+(?: \\S+ \\S+)?\\R+){2}", .reader = READ_DELIMITED,
@@ -133,9 +163,8 @@ static const Format FORMATS[] = {
 
 static const Format GENERAL[] = {
     [READ_DELIMITED] = {"a table", .reader = READ_DELIMITED},
-    [READ_ALIGNED] = {"columns under a header", .reader = READ_ALIGNED},
     [READ_PATTERNS] = {"text, by --pattern", .reader = READ_PATTERNS},
-    [READ_PROSE] = {"text with `name: value` in its lines", .reader = READ_PROSE},
+    [READ_PROSE] = {"text", .reader = READ_PROSE},
     [READ_JSON] = {"JSON", .reader = READ_JSON},
 };
 
@@ -143,8 +172,10 @@ const Format *format_general(ReaderKind reader) {
     return &GENERAL[reader];
 }
 
-const Format *format_by_signature(const char *text, const char **line) {
+const Format *format_by_signature(const char *text, bool only_prose, const char **line) {
     for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++) {
+        if (only_prose && FORMATS[i].reader != READ_PROSE)
+            continue;
         g_autoptr(GMatchInfo) match = pattern_match(FORMATS[i].signature, text);
         int start = 0;
         if (!match || !g_match_info_fetch_pos(match, 0, &start, NULL))
@@ -163,6 +194,8 @@ Heading format_heading(const Format *format, const char *text) {
             continue;
         heading.holds = meaning->holds;
         heading.unit = meaning->unit;
+        heading.is_binary = meaning->unit > 0;
+        heading.digits = meaning->digits;
         if (meaning->holds >= HOLDS_CAPACITY)
             heading.metric = (Metric){meaning->role, metric_traits(meaning->role)->on_device ? 0 : -1};
         break;

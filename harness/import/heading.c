@@ -32,8 +32,10 @@ static const struct {
     const char *pattern;
 } KINDS[] = {
     {HOLDS_STEP, "^(trainer_|train_|training_|current_)?(global_?)?(steps?|iter|iterations?)(_(id|idx|num|number))?$|"
-                 "^global_step_max_steps$"},
+                 "^global_step_max_steps$|^batch(_(id|idx|index|num|number))?$"},
     {HOLDS_EPOCH, "^(train_|current_)?epochs?$"},
+    {HOLDS_EPOCH_LENGTH, "^steps_per_epoch$"},
+    {HOLDS_ROUND, "^(" ROUND_WORDS ")(_(id|idx|num|number))?$"},
     {HOLDS_DATE, "^(date|day)$"},
     {HOLDS_TIME, "^((elapsed|wall|relative|unix|epoch|run|up|date|log|sample)_?)?(time|time_?stamp|ts|t|elapsed|clock|"
                  "created_at)(_(process|wall|utc|local|elapsed|unix|epoch))?(_(" TIME_UNITS "|(hh?_)?mm(_ss)?))?$|"
@@ -51,11 +53,12 @@ static const struct {
     {HOLDS_MEMORY, "(allocated|reserved)_bytes_all_current$"},
     {HOLDS_OTHER, "_(all|pool)_(current|peak|allocated|freed)$|clock|temperature|power|bandwidth|disk|network|"
                   "(^|_)(read|write|ecc|time|eta|num|count|retries|temp|freq|faults?|failcnt|pin)(_|$)"},
-    {HOLDS_SPARE, "^memory_reserved(_mib)?$|^bar1|swap|virt|vms|vsz|^vmpeak|"
-                  "^(?=.*(mem|rss|pss|heap|alloc|reserved|(^|_)(v?ram|" SIZE_UNITS ")(_|$)))"
-                  ".*(free|avail|cache|buffer|util|perc|pct|%|_min$|(^|_)(ratio|frac|fraction|delta|diff)(_|$))|"
-                  /* W&B gives percentages under these. */
-                  "^system_(gpu_(process_)?\\d+_)?memory(allocated)?$"},
+    {HOLDS_SPARE,
+     "^memory_reserved(_mib)?$|^bar1|swap|virt|vms|vsz|^vmpeak|"
+     "^(?=.*(mem|rss|pss|heap|alloc|reserved|(^|_)(v?ram|" SIZE_UNITS ")(_|$)))"
+     ".*(free|avail|cache|buffer|util|perc|pct|%|_min$|(^|_)(ratio|frac|fraction|delta|diff|change|increase)(_|$))|"
+     /* W&B gives percentages under these. */
+     "^system_(gpu_(process_)?\\d+_)?memory(allocated)?$"},
     {HOLDS_OTHER, "free|avail|cache|buffer|util|percent|pct|%|_min$|(^|_)(ratio|frac|fraction|delta|diff)(_|$)"},
     {HOLDS_CAPACITY, "^(?!.*(" IN_USE "))(?=.*(mem|(^|_)v?ram))(?=.*(total|limit|capacity))"},
     {HOLDS_HIGH_WATER, "hwm|^(?=.*(mem|rss|heap|alloc|reserved|(^|_)v?ram(_|$)))(?=.*((^|_)max|peak))|"
@@ -64,25 +67,34 @@ static const struct {
                    "resident|working_?set|^real_mb$|fb_used|(^|_)(allocated|alloc|reserved)(_|$)|"
                    "^(gpu|cuda)\\d*_.*(" SIZE_UNITS ")$|"
                    "^((cpu|host|sys|system|proc|process|device|used|usage|current)\\d*_)+(" SIZE_UNITS ")$"},
-    {HOLDS_TAG, "^(?!(n|max|.*per)_)(\\w+_)?(rank|pid|tgid|tid|host|node|instance|pod|container|worker|process|proc|"
-                "replica|job|namespace|machine|server|cgroup)(_?(id|name|idx|index|uid|step|step_id))?$"},
+    {HOLDS_TAG,
+     "^lines_of$|^(?!(n|max|.*per)_)(\\w+_)?(rank|pid|tgid|tid|host|node|instance|pod|container|worker|process|proc|"
+     "replica|job|namespace|machine|server|cgroup)(_?(id|name|idx|index|uid|step|step_id))?$"},
 };
 
-static double time_unit(const char *plain) {
-    static const struct {
-        const char *pattern;
-        double seconds;
-    } UNITS[] = {{"(^|_)ns$", 1e-9},
-                 {"(^|_)us$", 1e-6},
-                 {"(^|_)(ms|millis|milliseconds)$", 1e-3},
-                 {"(^|_)(s|secs?|seconds)$", 1},
-                 {"(^|_)(mins?|minutes)$", 60},
-                 {"(^|_)(h|hours)$", 3600},
-                 {"(^|_)days$", 86400}};
-    for (size_t i = 0; i < G_N_ELEMENTS(UNITS); i++)
-        if (pattern_finds(UNITS[i].pattern, plain))
-            return UNITS[i].seconds;
+static const struct {
+    const char *pattern, *name;
+    double seconds;
+} TIMES[] = {{"(^|_)ns$", "nanoseconds", 1e-9},
+             {"(^|_)us$", "microseconds", 1e-6},
+             {"(^|_)(ms|millis|milliseconds)$", "milliseconds", 1e-3},
+             {"(^|_)(s|secs?|seconds)$", "seconds", 1},
+             {"(^|_)(m|mins?|minutes)$", "minutes", 60},
+             {"(^|_)(h|hours)$", "hours", 3600},
+             {"(^|_)(d|days?)$", "days", 86400}};
+
+double heading_time_unit(const char *text) {
+    for (size_t i = 0; i < G_N_ELEMENTS(TIMES); i++)
+        if (pattern_finds(TIMES[i].pattern, text))
+            return TIMES[i].seconds;
     return 0;
+}
+
+const char *heading_time_unit_name(double seconds) {
+    for (size_t i = 0; i < G_N_ELEMENTS(TIMES); i++)
+        if (TIMES[i].seconds == seconds)
+            return TIMES[i].name;
+    return "";
 }
 
 static double size_unit(const char *lower, const char *plain) {
@@ -99,8 +111,9 @@ static double size_unit(const char *lower, const char *plain) {
 static Metric guess_metric(const char *plain) {
     g_autofree char *index = pattern_capture("(?:gpu|cuda|device)_?(?:process_)?(\\d{1,4})(?:_|$)", plain);
     int device = index ? (int)g_ascii_strtoll(index, NULL, 10) : 0;
-    if (strstr(plain, "heap"))
-        return (Metric){ROLE_HEAP, -1};
+    bool is_host = pattern_finds(HOST_WORDS, plain) && !pattern_finds("gpu|cuda|device", plain);
+    if (strstr(plain, "heap") || is_host)
+        return (Metric){strstr(plain, "heap") || strstr(plain, "alloc") ? ROLE_HEAP : ROLE_RESIDENT, -1};
     if (strstr(plain, "reserved"))
         return (Metric){ROLE_RESERVED, device};
     if (strstr(plain, "alloc") && !strstr(plain, "memoryallocated")) /* W&B's is the driver's view */
@@ -133,17 +146,19 @@ Heading heading_read(const char *raw) {
         return heading;
     }
     g_autofree char *plain = normalise(text), *lower = g_ascii_strdown(text, -1);
+    /* In "memory after empty_cache", what follows "after" says when, and not what. */
+    g_autofree char *subject = pattern_capture("^(.*?" MEMORY_WORDS ".*?)_(?:after|before|at|during)_", plain);
     bool is_twin = g_str_has_suffix(lower, "__min") || g_str_has_suffix(lower, "__max");
     heading.holds = is_twin ? HOLDS_OTHER : HOLDS_UNKNOWN;
     for (size_t i = 0; i < G_N_ELEMENTS(KINDS) && !is_twin; i++) {
-        if (pattern_finds(KINDS[i].pattern, plain)) {
+        if (pattern_finds(KINDS[i].pattern, subject ? subject : plain)) {
             heading.holds = KINDS[i].holds;
             break;
         }
     }
     if (!is_twin && pattern_finds("^memory[ _]reserved", lower)) /* PyTorch's; nvidia-smi's has a dot */
         heading.holds = HOLDS_MEMORY;
-    heading.unit = heading.holds == HOLDS_TIME ? time_unit(plain) : size_unit(lower, plain);
+    heading.unit = heading.holds == HOLDS_TIME ? heading_time_unit(plain) : size_unit(lower, plain);
     heading.metric = guess_metric(plain);
     if (g_str_has_prefix(lower, "memory.used") || g_str_has_prefix(lower, "used_gpu_memory") ||
         g_str_has_prefix(lower, "used_memory [")) {

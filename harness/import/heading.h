@@ -10,6 +10,7 @@ typedef enum {
     HOLDS_STEP,
     HOLDS_EPOCH,
     HOLDS_EPOCH_LENGTH, /* in steps */
+    HOLDS_ROUND,        /* a count of folds or the like, within which the others begin anew */
     HOLDS_TIME,
     HOLDS_DATE,
     HOLDS_PHASE,
@@ -21,6 +22,7 @@ typedef enum {
     HOLDS_TITLE,  /* a command: it may hold spaces, and change while its process lives */
     HOLDS_NAME,   /* in a long table, the heading of the value beside it */
     HOLDS_UNIT,   /* of the values beside it */
+    HOLDS_SIZE,   /* in a line of text that does not say of what */
     HOLDS_SPARE,  /* about memory, but not the bytes in use: free, cached, virtual or a percentage */
     HOLDS_VALUE,
     HOLDS_CAPACITY,
@@ -35,9 +37,14 @@ typedef struct {
     Metric metric;     /* for memory; also a fair guess for a column that the user picks */
     const char *name;  /* interned */
     const char *label; /* interned: the run or hook that the heading begins with, or NULL */
+    bool is_binary;    /* its MB and GB are MiB and GiB */
+    int digits;        /* the fewest significant ones that its figures have, printed or not; or 0 */
 } Heading;
 
 Heading heading_read(const char *text);
+/* Seconds in the unit that ends this lower-case text, as in "ms" or "time_min"; 0 if none does. */
+double heading_time_unit(const char *text);
+const char *heading_time_unit_name(double seconds);
 
 static inline bool heading_is_memory(const Heading *heading) {
     return heading->holds == HOLDS_MEMORY || heading->holds == HOLDS_HIGH_WATER;
@@ -45,5 +52,9 @@ static inline bool heading_is_memory(const Heading *heading) {
 
 /* A pattern for the words by which a heading or a line of text speaks of memory. */
 #define MEMORY_WORDS "(?i:mem|rss|pss|heap|alloc|reserved|resident|hwm|(?<![a-z])(?:v?ram|uss)(?![a-z]))"
+/* A quick test that any text with a heading of memory or a size passes. */
+#define MEMORY_HINT MEMORY_WORDS "|\\d ?[KMGT]i?\\b|(?i:[kmgt]i?b(?![a-z])|\\d ?B\\b|bytes|value|working|fb_used)"
+#define HOST_WORDS "(?i:cpu|host|[rp]ss|heap|system|(?<![a-z])ram(?![a-z]))"
+#define ROUND_WORDS "fold|round|trial|episode|cycle|generation"
 
 #endif

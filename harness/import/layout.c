@@ -4,13 +4,10 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "import/pattern.h"
 #include "import/sheet_parts.h"
 
 enum { LISTED_COLUMNS = 24, PAGE_BYTES = 4096, LEAST_RAW_BYTES = 1 << 24 };
-
-static bool chooses_columns(const Sheet *sheet) {
-    return sheet->log->options->columns && sheet->log->options->columns->len;
-}
 
 static void find_decimal_mark(Sheet *sheet) {
     int votes[DECIMAL_COMMA + 1] = {0};
@@ -60,20 +57,18 @@ static void check_against_cells(Sheet *sheet, Column *column) {
         heading->holds = HOLDS_SPARE;
     if ((heading->holds == HOLDS_STEP || heading->holds == HOLDS_RANK || heading->holds == HOLDS_LOCAL_RANK) && !suffix)
         heading->holds = heading->holds == HOLDS_STEP ? HOLDS_UNKNOWN : HOLDS_TAG;
+    if (heading->holds == HOLDS_STEP && !g_ascii_strcasecmp(column->text, "batch")) {
+        Moves moves = sheet_column_moves(sheet, column);
+        heading->holds = moves.rises > 2 * moves.falls ? HOLDS_STEP : HOLDS_UNKNOWN;
+    }
 }
 
 /* A "total" that keeps changing is a sum of memory in use, and no capacity. */
 static void check_capacity(const Sheet *sheet, Column *column) {
     if (column->heading.holds != HOLDS_CAPACITY || sheet->log->format->signature)
         return;
-    g_autofree double *numbers = sheet_numbers(sheet, column);
-    Moves moves = sheet_moves(sheet, numbers);
-    g_autoptr(GHashTable) levels = g_hash_table_new(g_double_hash, g_double_equal);
-    for (guint i = 0; i < sheet->sample->len; i++)
-        if (!isnan(numbers[i]))
-            g_hash_table_add(levels, &numbers[i]);
     enum { MOST_LEVELS = 8 }; /* of unlike machines that no key has told apart yet */
-    if (moves.rises > MOST_LEVELS && g_hash_table_size(levels) > MOST_LEVELS)
+    if (sheet_column_moves(sheet, column).rises > MOST_LEVELS && keys_count_cells(sheet, column) > MOST_LEVELS)
         column->heading.holds = HOLDS_MEMORY;
 }
 
@@ -96,11 +91,11 @@ static void recognise_raw_bytes(const Sheet *sheet, Column *column) {
 /* `free` does not say which unit it was asked for. Mostly only one gives a machine that exists. */
 static double unit_by_total(const Sheet *sheet) {
     static const double SMALLEST_MACHINE = 900e6, LARGEST_MACHINE = 4e12;
-    g_autofree double *totals = sheet_numbers(sheet, sheet->first[HOLDS_CAPACITY]);
+    double total = sheet_column_moves(sheet, sheet->first[HOLDS_CAPACITY]).first;
     double found = 0;
     for (int power = 0; power <= 3; power++) {
         double unit = ldexp(1, 10 * power);
-        if (totals[0] * unit < SMALLEST_MACHINE || !(totals[0] * unit <= LARGEST_MACHINE))
+        if (total * unit < SMALLEST_MACHINE || !(total * unit <= LARGEST_MACHINE))
             continue;
         if (found)
             return 0;
@@ -143,7 +138,7 @@ bool layout_settle(Sheet *sheet, Column *column, GError **error) {
     Holds holds = column->heading.holds;
     bool is_named = column != sheet->columns->pdata[column->index];
     choose_unit(sheet, column);
-    column->is_judged = chooses_columns(sheet) ? column->is_wanted : heading_is_memory(&column->heading);
+    column->is_judged = sheet_may_judge(sheet, column) && (holds != HOLDS_VALUE || column->is_wanted);
     if (is_named)
         return true;
     column->is_judged &= !sheet->is_long;
@@ -156,18 +151,16 @@ bool layout_settle(Sheet *sheet, Column *column, GError **error) {
 }
 
 static void pick_values(Sheet *sheet) {
-    bool has_memory = sheet->first[HOLDS_MEMORY] || sheet->first[HOLDS_HIGH_WATER];
+    bool is_open = !sheet->first[HOLDS_MEMORY] && !sheet->first[HOLDS_HIGH_WATER] && !sheet->log->wanted;
     for (guint i = 0; i < sheet->columns->len; i++) {
         Column *column = sheet->columns->pdata[i];
         Holds holds = column->heading.holds;
         /* A dashboard names its series after pods and hosts, and only the cells show that they are sizes. */
-        bool is_size =
-            holds == HOLDS_VALUE || (holds == HOLDS_UNKNOWN && !g_str_has_prefix(column->text, "column ") &&
-                                     !column->heading.unit && !has_memory && has_unit_in_cells(sheet, column));
-        column->is_judged = sheet->is_long           ? column == sheet->first[HOLDS_VALUE]
-                            : chooses_columns(sheet) ? column->is_wanted
-                            : has_memory             ? heading_is_memory(&column->heading)
-                                                     : is_size;
+        bool is_size = is_open && holds == HOLDS_UNKNOWN && !g_str_has_prefix(column->text, "column ") &&
+                       !column->heading.unit && has_unit_in_cells(sheet, column);
+        column->is_judged = sheet->is_long         ? column == sheet->first[HOLDS_VALUE]
+                            : holds == HOLDS_VALUE ? is_open || column->is_wanted
+                                                   : is_size || sheet_may_judge(sheet, column);
         if (column->is_judged)
             g_ptr_array_add(sheet->values, column);
     }
@@ -211,8 +204,8 @@ static void find_firsts(Sheet *sheet) {
     memset((void *)sheet->first, 0, sizeof sheet->first);
     for (guint i = sheet->columns->len; i-- > 0;) {
         const Column *column = sheet->columns->pdata[i], *later = sheet->first[column->heading.holds];
-        /* Beside a "metric", a "name" is rather a pod's or a GPU's. */
-        if (!later || g_ascii_strcasecmp(column->text, "name") != 0)
+        /* Beside a "metric", a "name" is rather a pod's or a GPU's. Beside a step, a "batch" is rather a size. */
+        if (!later || !pattern_finds("(?i)^(?:name|batch)$", column->text))
             sheet->first[column->heading.holds] = column;
     }
 }
@@ -235,9 +228,9 @@ bool layout_find(Sheet *sheet, GError **error) {
     for (guint i = 0; i < sheet->values->len; i++)
         find_room(sheet, sheet->values->pdata[i]);
     find_caches(sheet);
-    timeline_find(sheet);
-    keys_find_hidden(sheet);
-    return sheet->keys->len <= SHEET_MAX_KEYS || error_set(error, "it has more than %d keys", SHEET_MAX_KEYS);
+    axes_find(sheet);
+    return sheet->keys->len <= SHEET_MAX_KEYS ? keys_find_hidden(sheet, error)
+                                              : error_set(error, "it has more than %d keys", SHEET_MAX_KEYS);
 }
 
 static char *list_columns(const Sheet *sheet) {
@@ -260,7 +253,7 @@ static bool has_column(GPtrArray *columns, const char *wanted) {
 bool layout_check(const Sheet *sheet, GError **error) {
     if (sheet->is_long && !sheet->laid_out)
         return true; /* its rows have yet to name their series */
-    GPtrArray *wanted = sheet->log->options->columns;
+    GPtrArray *wanted = sheet->log->wanted;
     g_autofree char *columns = list_columns(sheet);
     for (guint i = 0; wanted && i < wanted->len && sheet->columns->len; i++)
         if (!has_column(sheet->columns, wanted->pdata[i]) && !has_column(sheet->named, wanted->pdata[i]) &&

@@ -4,8 +4,6 @@
 #include "import/log_parts.h"
 #include "import/pattern.h"
 
-#define NO_BREAK_SPACE "\xC2\xA0"
-
 typedef struct {
     LineReader *reader;
     void *context;
@@ -13,17 +11,9 @@ typedef struct {
     size_t number;
 } Lines;
 
-static gboolean replace_ornament(const GMatchInfo *match, GString *plain, gpointer unused) {
-    g_autofree char *ornament = g_match_info_fetch(match, 0);
-    if (strcmp(ornament, NO_BREAK_SPACE) == 0)
-        g_string_append_c(plain, ' ');
-    return FALSE;
-}
-
 char *lines_plain(const char *text) {
-    const GRegex *ornaments = pattern_compiled("\\e\\[[\\d;?]{0,32}[A-Za-z]|" NO_BREAK_SPACE "|" BYTE_ORDER_MARK);
-    char *plain = g_regex_replace_eval(ornaments, text, -1, 0, 0, replace_ornament, NULL, NULL);
-    return plain ? plain : g_strdup(text);
+    g_autofree char *spaced = pattern_replace("\xC2\xA0", text, " ");
+    return pattern_replace("\\e\\[[\\d;?]{0,32}[A-Za-z]|" BYTE_ORDER_MARK, spaced, "");
 }
 
 static bool hand_over(Lines *lines, bool unterminated, GError **error) {

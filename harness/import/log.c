@@ -7,48 +7,32 @@
 
 typedef struct {
     const char *why;
-    size_t first_line, count;
+    size_t first_line, last_line, count;
 } LeftOut;
 
-static RankCurves *find_rank(Log *log, int rank, const char *label) {
+void log_add_curve(Log *log, int rank, const char *label, Curve *curve) {
     g_autofree char *key = g_strdup_printf("%d\n%s", rank, label ? label : "");
     RankCurves *curves = g_hash_table_lookup(log->index, key);
-    if (curves)
-        return curves;
-    curves = rank_curves_new(rank);
-    g_autofree char *source = label ? g_strdup_printf("%s [%s]", log->path, label) : g_strdup(log->path);
-    g_autofree char *printable = text_printable(source);
-    curves->source = g_intern_string(printable);
-    g_ptr_array_add(log->ranks, curves);
-    g_hash_table_insert(log->index, g_steal_pointer(&key), curves);
-    return curves;
-}
-
-Curve *log_curve(Log *log, int rank, const char *label, const char *name, Metric metric, GError **error) {
-    g_autofree char *key = g_strdup_printf("%d\n%s\n%s", rank, label ? label : "", name);
-    Curve *curve = g_hash_table_lookup(log->index, key);
-    if (curve)
-        return curve;
-    if (g_hash_table_size(log->index) - log->ranks->len >= LOG_MAX_CURVES) {
-        error_set(error, "there are more than %d curves; pick columns with --column, or rows with grep",
-                  LOG_MAX_CURVES);
-        return NULL;
+    if (!curves) {
+        g_autofree char *source = label ? g_strdup_printf("%s [%s]", log->path, label) : g_strdup(log->path);
+        g_autofree char *printable = text_printable(source);
+        g_ptr_array_add(log->ranks, curves = rank_curves_new(rank));
+        curves->source = g_intern_string(printable);
+        g_hash_table_insert(log->index, g_steal_pointer(&key), curves);
     }
-    curve = curve_new(name, metric);
-    g_ptr_array_add(find_rank(log, rank, label)->curves, curve);
-    g_hash_table_insert(log->index, g_steal_pointer(&key), curve);
-    return curve;
+    g_ptr_array_add(curves->curves, curve);
 }
 
 void log_leave_out(Log *log, size_t line, const char *why) {
     for (guint i = 0; i < log->left_out->len; i++) {
         LeftOut *lines = &g_array_index(log->left_out, LeftOut, i);
         if (strcmp(lines->why, why) == 0) {
-            lines->count++;
+            lines->count += line != lines->last_line;
+            lines->last_line = line;
             return;
         }
     }
-    g_array_append_val(log->left_out, ((LeftOut){why, line, 1}));
+    g_array_append_val(log->left_out, ((LeftOut){why, line, line, 1}));
 }
 
 bool log_names(const char *wanted, const char *heading) {
@@ -58,9 +42,9 @@ bool log_names(const char *wanted, const char *heading) {
            (!heading[length] || (heading[length] == ' ' && heading[length + 1] && strchr("[(", heading[length + 1])));
 }
 
-bool log_wants(GPtrArray *wanted_columns, const char *heading) {
-    for (guint i = 0; wanted_columns && i < wanted_columns->len; i++)
-        if (log_names(wanted_columns->pdata[i], heading))
+bool log_wants(const Log *log, const char *heading) {
+    for (guint i = 0; log->wanted && i < log->wanted->len; i++)
+        if (log_names(log->wanted->pdata[i], heading))
             return true;
     return false;
 }
@@ -74,23 +58,16 @@ bool log_is_value(const char *cell) {
 
 static bool read_log(Log *log, Source *source, GError **error) {
     g_autofree char *head = lines_plain(source->text);
-    log->format = log->options->pattern ? format_general(READ_PATTERNS)
-                                        : format_find(head, log->options->columns, &log->delimiter);
+    if (log->options->pattern)
+        log->format = format_general(READ_PATTERNS);
+    else
+        detect_format(log, head);
     if (!source->length)
         return error_set(error, "it is empty, and so holds no measurements");
-    switch (log->format->reader) {
-    case READ_DELIMITED:
+    ReaderKind reader = log->format->reader;
+    if (reader == READ_DELIMITED || (reader == READ_ALIGNED && log->delimiter != ' '))
         return log_read_delimited(log, source, error);
-    case READ_ALIGNED:
-        return (log->delimiter == ' ' ? log_read_text : log_read_delimited)(log, source, error);
-    case READ_JSON:
-        return log_read_json(log, source, error);
-    case READ_MPROF:
-    case READ_PSRECORD:
-        return log_read_plain(log, source, error);
-    default:
-        return log_read_text(log, source, error);
-    }
+    return reader == READ_JSON ? log_read_json(log, source, error) : log_read_text(log, source, error);
 }
 
 static void add_notices(const Log *log, GPtrArray *notices) {
@@ -110,6 +87,11 @@ static void add_notices(const Log *log, GPtrArray *notices) {
 static bool holds_curves(const Log *log, GError **error) {
     if (log->ranks->len)
         return true;
+    if (log->format->advice)
+        return error_set(error, "it holds no measurements of memory in use: %s", log->format->advice);
+    if (log->notes->len)
+        return error_set(error, "it holds no measurements of memory in use; %s",
+                         (char *)log->notes->pdata[log->notes->len - 1]);
     if (log->options->pattern)
         return error_set(error, "--pattern finds memory in none of its lines");
     if (log->left_out->len) {
@@ -130,14 +112,10 @@ GPtrArray *log_read_source(Source *source, const char *path, const LogOptions *o
     g_autoptr(GString) reading = g_string_new(NULL);
     g_autoptr(GArray) left_out = g_array_new(FALSE, FALSE, sizeof(LeftOut));
     Log log = {path, options, .ranks = ranks, .index = index, .reading = reading, .notes = notes, .left_out = left_out};
+    log.wanted = options->columns && options->columns->len ? options->columns : NULL;
     if (!read_log(&log, source, error) || !holds_curves(&log, error)) {
         error_within(error, "%s", path);
         return NULL;
-    }
-    for (guint i = 0; i < ranks->len; i++) {
-        GPtrArray *curves = ((RankCurves *)ranks->pdata[i])->curves;
-        for (guint j = 0; j < curves->len; j++)
-            curve_finish(curves->pdata[j]);
     }
     add_notices(&log, notices);
     return g_steal_pointer(&ranks);

@@ -11,23 +11,28 @@ enum { LOG_MAX_CURVES = 16384, LOG_MAX_JSON_BYTES = 64 << 20, NO_COLUMN = -1 };
 typedef struct {
     const char *path;
     const LogOptions *options;
+    GPtrArray *wanted; /* by --column; NULL if none is */
     const Format *format;
+    /* Of a table. */
     char delimiter;
+    size_t header_line; /* or that of a title, which is no header; 0 for neither */
+    bool has_header, has_one_column;
+
     GPtrArray *ranks;  /* RankCurves */
-    GHashTable *index; /* of ranks and curves, by a text made of what tells them apart */
+    GHashTable *index; /* of those, by their rank and label */
     GString *reading;  /* how it was read: the series, their unit and their axis */
     GPtrArray *notes;  /* doubts, and the columns that were left out */
     GArray *left_out;  /* of lines, a count for each reason */
 } Log;
 
-/* log.c. Finds or adds a curve; NULL if there are too many. */
-Curve *log_curve(Log *log, int rank, const char *label, const char *name, Metric metric, GError **error);
+/* log.c. Takes the curve over. */
+void log_add_curve(Log *log, int rank, const char *label, Curve *curve);
 /* Counts a line as not judged. `why` is a literal that follows "left out N lines: ". */
 void log_leave_out(Log *log, size_t line, const char *why);
 #define CUT_OFF "the file ends in the middle of it"
 /* Whether --column gave this heading, with or without its unit in brackets. */
 bool log_names(const char *wanted, const char *heading);
-bool log_wants(GPtrArray *wanted_columns, const char *heading);
+bool log_wants(const Log *log, const char *heading);
 /* A number, a date or a time: nothing that a header would hold. */
 bool log_is_value(const char *cell);
 
@@ -47,8 +52,9 @@ bool lines_read(Source *source, size_t max_bytes, LineReader *reader, void *cont
 bool log_read_delimited(Log *log, Source *source, GError **error);
 bool log_read_text(Log *log, Source *source, GError **error);
 bool log_read_json(Log *log, Source *source, GError **error);
-bool log_read_plain(Log *log, Source *source, GError **error);
 
+/* detect.c. Sets the log's format and what is known of its table, for a file that begins with `head`. */
+void detect_format(Log *log, const char *head);
 /* For telling a file's shape. */
 char **aligned_words(const char *line);
 bool prose_holds_memory(const char *line);

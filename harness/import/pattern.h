@@ -12,5 +12,7 @@ bool pattern_finds(const char *literal, const char *text);
 GMatchInfo *pattern_match(const char *literal, const char *text);
 /* The first group of the first match, or NULL. */
 char *pattern_capture(const char *literal, const char *text);
+/* A copy with `by` in place of each match. */
+char *pattern_replace(const char *literal, const char *text, const char *by);
 
 #endif

@@ -153,11 +153,9 @@ static bool take_value(Reader *reader, json_t *value, const Line *line, GError *
 
 static json_t *parse(const char *text, json_error_t *failure) {
     /* Python writes NaN and Infinity, which are no JSON. */
+    static const char ODD_NUMBER[] = "\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*FAIL)|-?Infinity|NaN";
     g_autofree char *mended =
-        strstr(text, "NaN") || strstr(text, "Infinity")
-            ? g_regex_replace_literal(pattern_compiled("\"(?:[^\"\\\\]++|\\\\.)*+\"(*SKIP)(*FAIL)|-?Infinity|NaN"),
-                                      text, -1, 0, "null", 0, NULL)
-            : NULL;
+        strstr(text, "NaN") || strstr(text, "Infinity") ? pattern_replace(ODD_NUMBER, text, "null") : NULL;
     return json_loads(mended ? mended : text, JSON_DECODE_INT_AS_REAL, failure);
 }
 

@@ -4,12 +4,13 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "import/pattern.h"
 #include "import/sheet_parts.h"
 
-enum { MAX_TARGETS = 1 << 20, MAX_PHASES = 1024, EARLY_SAMPLES = 10 };
+/* A stream has a place for each column, whether or not it has a value there. */
+enum { MAX_PLACES = 1 << 22, MAX_PHASES = 1024 };
 
-/* NaN if there is no such column or the cell is blank. "50/1000" is 50. */
-static bool read_count(const Sheet *sheet, const Row *row, Holds holds, double *number, GError **error) {
+bool samples_read_count(const Sheet *sheet, const Row *row, Holds holds, double *number, GError **error) {
     const char *cell = cell_of(row, sheet->first[holds]), *rest = NULL;
     *number = NAN;
     if (cell_is_missing(cell))
@@ -47,6 +48,8 @@ static bool read_size(const Sheet *sheet, const Row *row, const Column *column, 
         return sheet_blame(sheet, row, column, error);
     if (!size->unit && sheet->first[HOLDS_UNIT])
         size->unit = quantity_unit(cell_of(row, sheet->first[HOLDS_UNIT]));
+    if (size->unit && column->heading.is_binary)
+        size->unit = exp2(10 * round(log2(size->unit) / 10));
     return true;
 }
 
@@ -58,45 +61,38 @@ static double bytes_in(const Sheet *sheet, const Row *row, const Column *column)
     return size.number * (size.unit ? size.unit : column->unit);
 }
 
-static bool make_curve(Sheet *sheet, const Stream *stream, Column *column, Target *target, GError **error) {
-    const Heading *heading = &column->heading;
+static Curve *make_curve(const Stream *stream, const Heading *heading) {
     Metric metric = heading->metric;
     const char *name = heading->name;
     if (stream->device >= 0) {
-        metric = (Metric){metric_traits(metric.role)->on_device ? metric.role : ROLE_USED, stream->device};
-        int named = 0;
-        const char *what = metric_split_device(heading->name, &named);
-        name = metric_on_device(stream->device, what ? what : heading->name);
+        if (metric_traits(metric.role)->on_device || !pattern_finds(HOST_WORDS, name))
+            metric = (Metric){metric_traits(metric.role)->on_device ? metric.role : ROLE_USED, stream->device};
+        const char *what = metric_split_device(name, &(int){0});
+        name = metric_on_device(stream->device, what ? what : name);
     }
-    g_autofree char *label = stream->label && heading->label ? g_strconcat(stream->label, ", ", heading->label, NULL)
-                                                             : g_strdup(stream->label ? stream->label : heading->label);
-    target->curve = log_curve(sheet->log, stream->rank, label, name, metric, error);
-    if (!target->curve)
-        return false;
-    target->curve->is_maximum = heading->holds == HOLDS_HIGH_WATER;
-    target->samples = 0;
-    column->curves++;
-    return true;
+    Curve *curve = curve_new(name, metric);
+    curve->is_maximum = heading->holds == HOLDS_HIGH_WATER;
+    return curve;
 }
 
-/* It cannot be judged. Whether it matters, and so whether to ask for its unit, shows only at the end of the file. */
-static bool pass_over(Sheet *sheet, const Row *row, Column *column, Target *target, double number, GError **error) {
-    static const double NOTICEABLE = 1.001;
-    if (column->is_wanted || target->curve)
-        return error_set(error, "nothing says what unit '%.40s' is in; add --unit, as in --unit MiB or --unit B",
-                         cell_of(row, column)) ||
-               sheet_blame(sheet, row, column, error);
-    column->line_without_unit = column->line_without_unit ? column->line_without_unit : row->line;
-    if (target->samples++ < EARLY_SAMPLES)
-        target->early_high = fmax(target->early_high, number);
-    target->sum += number;
-    column->rises_without_unit |= target->sum / (double)target->samples > NOTICEABLE * target->early_high;
-    return true;
+/* NULL if there are too many. */
+static Series *find_series(Sheet *sheet, Stream *stream, Column *column, guint index, GError **error) {
+    if (index >= stream->series->len)
+        g_ptr_array_set_size(stream->series, (gint)index + 1);
+    if (stream->series->pdata[index])
+        return stream->series->pdata[index];
+    if (sheet->series->len == LOG_MAX_CURVES || (size_t)sheet->streams->len * index > MAX_PLACES) {
+        error_set(error, "there are more than %d series; pick columns with --column, or rows with grep",
+                  LOG_MAX_CURVES);
+        return NULL;
+    }
+    g_ptr_array_add(sheet->series,
+                    stream->series->pdata[index] = g_memdup2(&(Series){stream, .column = column}, sizeof(Series)));
+    return stream->series->pdata[index];
 }
 
-static bool add_value(Sheet *sheet, const Row *row, Stream *stream, guint place, Sample *sample, GError **error) {
-    Column *column = stream->named ? stream->named : sheet->values->pdata[place];
-    Target *target = &stream->targets[place];
+static bool add_value(Sheet *sheet, const Row *row, Stream *stream, guint index, Place *place, GError **error) {
+    Column *column = stream->named ? stream->named : sheet->values->pdata[index];
     Size size = {.room = NAN};
     /* Most cells of a long table are plain numbers in their column's unit. */
     const char *cell = cell_of(row, column), *end = quantity_scan(cell, &size.number);
@@ -105,45 +101,43 @@ static bool add_value(Sheet *sheet, const Row *row, Stream *stream, guint place,
         return false;
     if (isnan(size.number))
         return true;
-    if (!size.unit && !column->unit && (size.number || !target->curve))
-        return !size.number || pass_over(sheet, row, column, target, size.number, error);
-    column->has_units_in_cells |= size.unit > 0;
-    sample->value = size.number * (size.unit ? size.unit : column->unit);
-    for (guint i = 0; i < sheet->caches->len; i++)
-        sample->value -= fmax(bytes_in(sheet, row, sheet->caches->pdata[i]), 0);
-    if (!target->curve) {
-        if (!make_curve(sheet, stream, column, target, error))
-            return false;
-        double room = isnan(size.room) ? bytes_in(sheet, row, column->room) : size.room;
-        target->curve->capacity = room > 0 ? room : NAN;
+    Series *series = find_series(sheet, stream, column, index, error);
+    double unit = size.unit ? size.unit : column->unit, value = size.number * unit;
+    if (!series || (!unit && !size.number && !series->curve))
+        return series != NULL;
+    if (!unit && size.number && (column->is_wanted || (series->curve && !column->is_from_prose)))
+        return error_set(error, "nothing says what unit '%.40s' is in; add --unit, as in --unit MiB or --unit B",
+                         cell) ||
+               sheet_blame(sheet, row, column, error);
+    if (!unit && size.number && series->curve) {
+        log_leave_out(sheet->log, row->line, "its value has no unit");
+        return true;
     }
-    target->samples++;
-    if (sheet->has_records && !sheet_has_axis(sheet))
-        sample->at[AXIS_STEP] = (double)target->samples; /* each line may hold another value */
-    target->last = sample->value;
-    target->peak = MAX(target->peak, sample->value);
-    curve_add(target->curve, sample);
-    return true;
-}
-
-static void place_sample(const Sheet *sheet, Stream *stream, double *at, double epoch_length) {
+    /* Whether what cannot be judged matters, and so whether to ask about it, shows only at the end of the file. */
+    series->is_in_doubt = (!unit && size.number) || (column->heading.holds == HOLDS_SIZE && !column->is_wanted);
+    if (series->is_in_doubt) {
+        series_count(series, unit ? value : size.number, row->line);
+        return true;
+    }
+    column->has_mixed_units |= unit && column->used_unit && unit != column->used_unit;
+    column->used_unit = unit ? unit : column->used_unit;
+    for (guint i = 0; i < sheet->caches->len; i++)
+        value -= fmax(bytes_in(sheet, row, sheet->caches->pdata[i]), 0);
+    if (!series->curve) {
+        if (series->readings)
+            log_leave_out(sheet->log, series->first_line, "its value has no unit");
+        *series = (Series){stream, column, .curve = make_curve(stream, &column->heading)};
+        double room = isnan(size.room) ? bytes_in(sheet, row, column->room) : size.room;
+        series->curve->capacity = room > 0 ? room : NAN;
+    }
     if (!sheet_has_axis(sheet))
-        at[AXIS_STEP] = ++stream->rows;
-    for (Axis axis = 0; sheet->newest_first && axis < AXIS_COUNT; axis++)
-        at[axis] = -at[axis];
-    if (isnan(at[AXIS_STEP]))
-        return;
-    /* Steps that are counted anew in each epoch. */
-    double step = at[AXIS_STEP], epochs = at[AXIS_EPOCH] - stream->last_epoch;
-    if (epochs > 0 && epoch_length > 0)
-        stream->step_offset += epochs * epoch_length;
-    else if (epochs > 0 && step < stream->last_step)
-        stream->step_offset += stream->last_step + stream->stride - step;
-    else if (step > stream->last_step)
-        stream->stride = step - stream->last_step;
-    stream->last_step = step;
-    stream->last_epoch = at[AXIS_EPOCH];
-    at[AXIS_STEP] += stream->step_offset;
+        place->at[AXIS_STEP] = (double)(series->readings + 1);
+    else if (isnan(place->at[AXIS_TIME]) && isnan(place->at[AXIS_STEP]) && isnan(place->at[AXIS_EPOCH]))
+        log_leave_out(sheet->log, row->line, "it has no time or step, and counts only towards the peak");
+    series_note_digits(series, cell, size.number, unit, column->heading.digits);
+    series_add(sheet, series, place, value);
+    series_count(series, value, row->line);
+    return true;
 }
 
 static const char *read_phase(Sheet *sheet, const Row *row) {
@@ -155,49 +149,34 @@ static const char *read_phase(Sheet *sheet, const Row *row) {
     return sheet->phase;
 }
 
-static bool make_targets(Sheet *sheet, Stream *stream, GError **error) {
-    guint added = sheet->values->len - stream->target_count;
-    if ((sheet->targets += added) > MAX_TARGETS)
-        return error_set(error, "its series times its columns of memory are more than %d; pick some with --column",
-                         MAX_TARGETS);
-    stream->targets = g_renew(Target, stream->targets, sheet->values->len);
-    memset(stream->targets + stream->target_count, 0, added * sizeof(Target));
-    stream->target_count += added;
-    return true;
-}
-
 /* A number that is cut off still reads as one, but it is far smaller than the one before it. */
 static bool is_whole(const Sheet *sheet, const Row *row, const Stream *stream, double position) {
-    for (guint i = 0; i < stream->target_count; i++) {
-        const Column *column = stream->named ? stream->named : sheet->values->pdata[i];
-        bool is_blank = cell_is_missing(cell_of(row, column));
-        if (stream->targets[i].curve && !is_blank && !(2 * bytes_in(sheet, row, column) >= stream->targets[i].last))
+    for (guint i = 0; i < stream->series->len; i++) {
+        const Series *series = stream->series->pdata[i];
+        if (series && series->curve && !cell_is_missing(cell_of(row, series->column)) &&
+            !(2 * bytes_in(sheet, row, series->column) >= series->last))
             return false;
     }
     return !(position < stream->last_position);
 }
 
-static bool has_value(const Sheet *sheet, const Row *row) {
-    for (guint i = 0; i < sheet->values->len; i++)
-        if (!cell_is_missing(cell_of(row, sheet->values->pdata[i])))
-            return true;
-    return false;
-}
-
 static bool read_row(Sheet *sheet, const Row *row, bool begins_poll, GError **error) {
-    Sample sample = {.at = {NAN, NAN, NAN}, .phase = sheet->first[HOLDS_PHASE] ? read_phase(sheet, row) : NULL};
-    double *at = sample.at, epoch_length = NAN;
-    if (!timeline_read(&sheet->time, sheet->decimal, row, &at[AXIS_TIME], error))
+    sheet->run += begins_poll && sheet->log->format->restart;
+    Place place = {{NAN, NAN, NAN}, NAN, NAN, sheet->first[HOLDS_PHASE] ? read_phase(sheet, row) : NULL, sheet->run};
+    double *at = place.at;
+    if (sheet->first[HOLDS_ROUND]) {
+        const char *cell = cell_of(row, sheet->first[HOLDS_ROUND]);
+        quantity_scan(cell + strcspn(cell, "0123456789"), &place.round);
+    }
+    if (!time_read(&sheet->time, sheet->decimal, row, &at[AXIS_TIME], error))
         return sheet_blame(sheet, row, sheet->time.column, error);
-    if (!read_count(sheet, row, HOLDS_STEP, &at[AXIS_STEP], error) ||
-        (sheet->first[HOLDS_EPOCH] && (!read_count(sheet, row, HOLDS_EPOCH, &at[AXIS_EPOCH], error) ||
-                                       !read_count(sheet, row, HOLDS_EPOCH_LENGTH, &epoch_length, error))))
+    if (!samples_read_count(sheet, row, HOLDS_STEP, &at[AXIS_STEP], error) ||
+        (sheet->first[HOLDS_EPOCH] &&
+         (!samples_read_count(sheet, row, HOLDS_EPOCH, &at[AXIS_EPOCH], error) ||
+          !samples_read_count(sheet, row, HOLDS_EPOCH_LENGTH, &place.epoch_length, error))))
         return false;
-    if (isnan(at[AXIS_TIME]) && isnan(at[AXIS_STEP]) && isnan(at[AXIS_EPOCH]) && sheet_has_axis(sheet) &&
-        has_value(sheet, row))
-        log_leave_out(sheet->log, row->line, "it has no time or step, and counts only towards the peak");
     double position = keys_position(sheet, at);
-    if (sheet->turns.kind)
+    if (sheet->has_turns)
         turns_advance(&sheet->turns, position, begins_poll);
     Stream *stream = streams_find(sheet, row, error);
     if (stream && row->unterminated && !is_whole(sheet, row, stream, position))
@@ -212,11 +191,10 @@ static bool read_row(Sheet *sheet, const Row *row, bool begins_poll, GError **er
     sheet->origin = isnan(sheet->origin) ? at[AXIS_TIME] : sheet->origin;
     at[AXIS_TIME] -= sheet->origin;
     sheet->last_time = isnan(at[AXIS_TIME]) ? sheet->last_time : at[AXIS_TIME];
-    place_sample(sheet, stream, at, epoch_length);
-    if (stream->target_count < sheet->values->len && !make_targets(sheet, stream, error))
-        return false;
+    for (Axis axis = 0; sheet->newest_first && axis < AXIS_COUNT; axis++)
+        at[axis] = -at[axis];
     for (guint i = 0; i < sheet->values->len; i++)
-        if (!add_value(sheet, row, stream, i, &sample, error))
+        if (!add_value(sheet, row, stream, i, &place, error))
             return false;
     return true;
 }

@@ -5,13 +5,12 @@
 #include "base/quantity.h"
 #include "import/sheet_parts.h"
 
-enum { SAMPLED_ROWS = 4096, SAMPLED_BYTES = 16 << 20, CELL_OVERHEAD_BYTES = 40, RECORD_CHUNK_BYTES = 4096 };
+enum { SAMPLED_BYTES = 16 << 20, CELL_OVERHEAD_BYTES = 40, RECORD_CHUNK_BYTES = 4096 };
 
 static void column_free(gpointer data) {
     Column *column = data;
     g_free(column->text);
     g_free(column->carried);
-    g_free(column->usual);
     g_free(column);
 }
 
@@ -31,18 +30,20 @@ Sheet *sheet_new(Log *log) {
                      .dormant = g_ptr_array_new(),
                      .caches = g_ptr_array_new(),
                      .streams = g_ptr_array_new_with_free_func((GDestroyNotify)stream_free),
+                     .series = g_ptr_array_new_with_free_func((GDestroyNotify)series_free),
                      .by_key = g_hash_table_new(g_str_hash, g_str_equal),
                      .phases = g_hash_table_new(g_str_hash, g_str_equal),
                      .devices = g_ptr_array_new_with_free_func(g_free),
                      .key = g_string_new(NULL),
                      .phase_text = g_string_new(NULL),
+                     .parts.count = 1,
                      .origin = NAN};
     return sheet;
 }
 
 void sheet_free(Sheet *sheet) {
-    GPtrArray *arrays[] = {sheet->columns, sheet->named,   sheet->record, sheet->sample,  sheet->values,
-                           sheet->keys,    sheet->dormant, sheet->caches, sheet->streams, sheet->devices};
+    GPtrArray *arrays[] = {sheet->columns, sheet->named,  sheet->record,  sheet->sample,  sheet->values, sheet->keys,
+                           sheet->dormant, sheet->caches, sheet->streams, sheet->devices, sheet->series};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_ptr_array_unref(arrays[i]);
     g_hash_table_unref(sheet->by_heading);
@@ -53,7 +54,6 @@ void sheet_free(Sheet *sheet) {
     g_array_unref(sheet->poll_starts);
     g_string_free(sheet->key, TRUE);
     g_string_free(sheet->phase_text, TRUE);
-    g_free(sheet->parts);
     g_free(sheet);
 }
 
@@ -64,7 +64,7 @@ static Column *add_to(Sheet *sheet, GPtrArray *list, GHashTable *index, const ch
     }
     Column *column = g_new(Column, 1);
     *column = (Column){g_strdup(heading), format_heading(sheet->log->format, heading), (int)list->len,
-                       .is_wanted = log_wants(sheet->log->options->columns, heading)};
+                       .is_wanted = log_wants(sheet->log, heading)};
     g_ptr_array_add(list, column);
     if (!g_hash_table_contains(index, heading)) {
         g_hash_table_insert(index, column->text, column);
@@ -80,13 +80,17 @@ Column *sheet_add_column(Sheet *sheet, const char *heading, GError **error) {
     Column *column = add_to(sheet, sheet->columns, sheet->by_heading, heading, error);
     g_autofree char *number = g_strdup_printf("%u", sheet->columns->len);
     if (column)
-        column->is_wanted |= log_wants(sheet->log->options->columns, number);
+        column->is_wanted |= log_wants(sheet->log, number);
     return column;
 }
 
 Column *sheet_column(Sheet *sheet, const char *heading, GError **error) {
     Column *column = g_hash_table_lookup(sheet->by_heading, heading);
     return column ? column : sheet_add_column(sheet, heading, error);
+}
+
+guint sheet_width(const Sheet *sheet) {
+    return sheet->columns->len;
 }
 
 Column *sheet_named(Sheet *sheet, const char *name, GError **error) {
@@ -102,17 +106,16 @@ Column *sheet_named(Sheet *sheet, const char *name, GError **error) {
 
 bool column_take_unit(Column *column, const char *cell) {
     g_autofree char *bare = g_strstrip(g_strdelimit(g_strdup(cell), "()[]#", ' '));
-    bool is_time = column->heading.holds == HOLDS_TIME;
-    g_autofree char *joined = g_strdup_printf("time (%s)", bare);
-    double unit = is_time ? heading_read(joined).unit : quantity_unit(bare);
+    g_autofree char *lower = g_ascii_strdown(bare, -1);
+    double unit = column->heading.holds == HOLDS_TIME ? heading_time_unit(lower) : quantity_unit(bare);
     column->heading.unit = column->heading.unit ? column->heading.unit : unit;
     return unit > 0;
 }
 
 bool sheet_may_judge(const Sheet *sheet, const Column *column) {
-    GPtrArray *wanted = sheet->log->options->columns;
-    return column->heading.holds == HOLDS_VALUE ||
-           (wanted && wanted->len ? column->is_wanted : heading_is_memory(&column->heading));
+    Holds holds = column->heading.holds;
+    return holds == HOLDS_VALUE ||
+           (sheet->log->wanted ? column->is_wanted : holds >= HOLDS_HIGH_WATER || holds == HOLDS_SIZE);
 }
 
 bool sheet_blame(const Sheet *sheet, const Row *row, const Column *column, GError **error) {
@@ -131,18 +134,25 @@ double *sheet_numbers(const Sheet *sheet, const Column *column) {
 }
 
 Moves sheet_moves(const Sheet *sheet, const double *numbers) {
-    g_autofree const double **last = g_new0(const double *, sheet->part_count);
-    Moves moves = {0};
+    g_autofree const double **last = g_new0(const double *, sheet->parts.count);
+    Moves moves = {.first = NAN};
     for (guint i = 0; i < sheet->sample->len; i++) {
-        const double *before = last[sheet->parts[i]];
+        const double *before = last[sheet->parts.of[i]];
         if (isnan(numbers[i]))
             continue;
+        moves.first = isnan(moves.first) ? numbers[i] : moves.first;
+        moves.span = fmax(moves.span, fabs(numbers[i] - moves.first));
         moves.rises += before && numbers[i] > *before;
         moves.falls += before && numbers[i] < *before;
         moves.stays += before && numbers[i] == *before;
-        last[sheet->parts[i]] = &numbers[i];
+        last[sheet->parts.of[i]] = &numbers[i];
     }
     return moves;
+}
+
+Moves sheet_column_moves(const Sheet *sheet, const Column *column) {
+    g_autofree double *numbers = sheet_numbers(sheet, column);
+    return sheet_moves(sheet, numbers);
 }
 
 static bool lay_out(Sheet *sheet, GError **error) {
@@ -171,16 +181,17 @@ bool sheet_add_row(Sheet *sheet, const Row *row, GError **error) {
     g_array_append_val(sheet->poll_starts, begins_poll);
     for (size_t i = 0; i < row->count; i++)
         sheet->sample_bytes += strlen(row->cells[i]) + CELL_OVERHEAD_BYTES;
-    return (sheet->sample->len < SAMPLED_ROWS && sheet->sample_bytes < SAMPLED_BYTES) || lay_out(sheet, error);
+    return (sheet->sample->len < SHEET_SAMPLED_ROWS && sheet->sample_bytes < SAMPLED_BYTES) || lay_out(sheet, error);
 }
 
-void sheet_put(Sheet *sheet, const Column *column, const char *cell) {
+bool sheet_put(Sheet *sheet, const Column *column, const char *cell) {
     if (sheet->record->len <= (guint)column->index)
         g_ptr_array_set_size(sheet->record, column->index + 1);
     if (sheet->record->pdata[column->index] || !*cell)
-        return;
+        return !*cell;
     sheet->record->pdata[column->index] = g_string_chunk_insert(sheet->record_text, cell);
     sheet->record_has_value |= sheet_may_judge(sheet, column);
+    return true;
 }
 
 void column_carry(Column *column, const char *cell) {
@@ -213,5 +224,5 @@ void sheet_begin_poll(Sheet *sheet) {
 bool sheet_finish(Sheet *sheet, GError **error) {
     if (!sheet->laid_out && sheet->sample->len && !lay_out(sheet, error))
         return false;
-    return layout_check(sheet, error) && account_close(sheet, error);
+    return layout_check(sheet, error) && notes_close(sheet, error);
 }

@@ -10,18 +10,19 @@ typedef struct Column {
     Heading heading;
     int index;
     bool is_wanted; /* by --column */
-    char *carried;  /* stands in for a cell that a record lacks */
+    bool is_from_prose;
+    char *carried; /* stands in for a cell that a record lacks */
 
     /* From the first rows. */
     bool is_judged, is_key, is_capacity;
     double unit;               /* of a cell that names none; 0 if unknown */
-    char *usual;               /* the one value that it had in all of them, or NULL */
+    const char *usual;         /* the one value that it had in all of them, or NULL */
     const struct Column *room; /* the capacity that goes with it, or NULL */
 
     /* From all rows. */
     guint curves;
-    bool has_units_in_cells, rises_without_unit;
-    size_t line_without_unit; /* the first; 0 for none */
+    bool has_readings, has_mixed_units, splits; /* a key splits if it has had another value than its usual one */
+    double used_unit;
 } Column;
 
 typedef struct Sheet Sheet;
@@ -34,6 +35,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sheet, sheet_free)
 Column *sheet_add_column(Sheet *sheet, const char *heading, GError **error);
 /* Finds the column, or adds it. */
 Column *sheet_column(Sheet *sheet, const char *heading, GError **error);
+guint sheet_width(const Sheet *sheet);
 /* Takes the unit from a row under the header, unless the format knows better. Returns whether `cell` is one. */
 bool column_take_unit(Column *column, const char *cell);
 /* Whether a record that has this cell is worth a row. */
@@ -41,14 +43,15 @@ bool sheet_may_judge(const Sheet *sheet, const Column *column);
 
 /* A table's row, whose cells are in the order of the columns. */
 bool sheet_add_row(Sheet *sheet, const Row *row, GError **error);
-/* A record is put together cell by cell, and is dropped if it holds no memory. Its first cell in a column stands. */
-void sheet_put(Sheet *sheet, const Column *column, const char *cell);
+/* A record is put together cell by cell, and is dropped if it holds no memory. sheet_put returns false, and
+ * does nothing, if it has a cell in that column already. */
+bool sheet_put(Sheet *sheet, const Column *column, const char *cell);
 void column_carry(Column *column, const char *cell);
 bool sheet_end_record(Sheet *sheet, const Line *line, GError **error);
 /* The header has come again, so the next row may be the first of a poll. */
 void sheet_begin_poll(Sheet *sheet);
 
-/* Hands the curves to the log, with the account of how they were read. */
+/* Hands the curves to the log, with notes on how they were read. */
 bool sheet_finish(Sheet *sheet, GError **error);
 
 #endif

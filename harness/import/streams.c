@@ -11,7 +11,7 @@ enum { MAX_TITLE_BYTES = 40 };
 void stream_free(Stream *stream) {
     g_free(stream->key);
     g_free(stream->label);
-    g_free(stream->targets);
+    g_ptr_array_unref(stream->series);
     g_free(stream);
 }
 
@@ -46,70 +46,56 @@ static char *label_of(const Sheet *sheet, const Row *row) {
     const char *title = sheet->log->format->signature ? cell_of(row, sheet->first[HOLDS_TITLE]) : "";
     if (*title)
         g_string_append_printf(label, "%s%.*s", label->len ? ", " : "", MAX_TITLE_BYTES, title);
-    if (sheet->turns.kind && !turns_are_devices(sheet))
+    if (sheet->has_turns && !turns_are_devices(sheet))
         g_string_append_printf(label, "%srow %u of each poll", label->len ? ", " : "", sheet->turns.place + 1);
     return g_string_free(label, label->len == 0);
 }
 
-static bool read_rank(const Sheet *sheet, const Row *row, int *rank, GError **error) {
-    const char *cell = cell_of(row, sheet->first[HOLDS_RANK]), *rest = NULL;
-    double number = 0;
-    if (!cell_is_missing(cell) && (!cell_number(cell, sheet->decimal, &number, &rest, error) ||
-                                   (*rest && !error_set(error, "'%.40s' is no number", cell))))
-        return sheet_blame(sheet, row, sheet->first[HOLDS_RANK], error);
-    *rank = number >= 0 && number < G_MAXINT ? (int)number : 0;
-    return true;
-}
-
 static Stream *new_stream(Sheet *sheet, const Row *row, GError **error) {
-    Stream stream = {.device = -1, .last_position = NAN, .last_step = NAN, .last_epoch = NAN, .stride = 1};
+    Stream stream = {.device = -1, .last_position = NAN};
     if (sheet->streams->len >= LOG_MAX_CURVES) {
         error_set(error, "line %zu: there are more than %d series; pick the rows that matter with grep", row->line,
                   LOG_MAX_CURVES);
         return NULL;
     }
-    if (!read_rank(sheet, row, &stream.rank, error) ||
+    double rank = NAN;
+    if (!samples_read_count(sheet, row, HOLDS_RANK, &rank, error) ||
         (sheet->is_long && !(stream.named = sheet_named(sheet, cell_of(row, sheet->first[HOLDS_NAME]), error))))
         return NULL;
+    stream.rank = rank >= 0 && rank < G_MAXINT ? (int)rank : 0;
     const char *device = cell_of(row, sheet->first[HOLDS_DEVICE]);
     if (*device && g_ascii_strcasecmp(device, "cpu") != 0)
         stream.device = device_number(sheet, device);
-    else if (sheet->turns.kind && turns_are_devices(sheet))
+    else if (sheet->has_turns && turns_are_devices(sheet))
         stream.device = (int)sheet->turns.place;
     stream.key = g_strdup(sheet->key->str);
     stream.label = label_of(sheet, row);
+    stream.series = g_ptr_array_new();
     Stream *added = g_memdup2(&stream, sizeof stream);
     g_ptr_array_add(sheet->streams, added);
     g_hash_table_insert(sheet->by_key, added->key, added);
     return added;
 }
 
-static bool has_key(const Sheet *sheet, const Row *row, const char *key) {
-    for (guint i = 0; i < sheet->keys->len; i++) {
-        const char *cell = cell_of(row, sheet->keys->pdata[i]);
-        while (*cell && *cell == *key)
-            cell++, key++;
-        if (*cell || *key++ != '\n')
-            return false;
-    }
-    return !*key;
-}
-
+/* A key's usual value is left out, so that a column can become a key at any row. */
 Stream *streams_find(Sheet *sheet, const Row *row, GError **error) {
-    Stream *previous = sheet->stream;
-    if (previous && previous->next && !sheet->turns.kind && has_key(sheet, row, previous->next->key))
-        return sheet->stream = previous->next;
+    if (sheet->stream && !sheet->keys->len && !sheet->has_turns)
+        return sheet->stream;
     g_string_truncate(sheet->key, 0);
-    if (sheet->turns.kind)
+    if (sheet->has_turns)
         g_string_append_printf(sheet->key, "%u\n", sheet->turns.place);
-    for (guint i = 0; i < sheet->keys->len; i++)
-        g_string_append_c(g_string_append(sheet->key, cell_of(row, sheet->keys->pdata[i])), '\n');
+    for (guint i = 0; i < sheet->keys->len; i++) {
+        Column *key = sheet->keys->pdata[i];
+        const char *cell = cell_of(row, key);
+        if (strcmp(cell, key->usual ? key->usual : "") == 0)
+            continue;
+        g_string_append_c(g_string_append(g_string_append_c(sheet->key, (char)('0' + i)), cell), '\n');
+        key->splits = true;
+    }
     sheet->stream = g_hash_table_lookup(sheet->by_key, sheet->key->str);
     /* A key that is cut off is no new series. */
     if (!sheet->stream && !(row->unterminated && sheet->streams->len))
         sheet->stream = new_stream(sheet, row, error);
-    if (previous)
-        previous->next = sheet->stream;
     return sheet->stream;
 }
 
@@ -118,13 +104,6 @@ bool streams_add_key(Sheet *sheet, Column *column, GError **error) {
         return error_set(error, "it has more than %d keys", SHEET_MAX_KEYS);
     column->is_key = true;
     g_ptr_array_add(sheet->keys, column);
-    g_hash_table_remove_all(sheet->by_key);
-    for (guint i = 0; i < sheet->streams->len; i++) {
-        Stream *stream = sheet->streams->pdata[i];
-        g_autofree char *shorter = stream->key;
-        stream->key = g_strconcat(shorter, column->usual ? column->usual : "", "\n", NULL);
-        g_hash_table_insert(sheet->by_key, stream->key, stream);
-    }
     return true;
 }
 

@@ -5,9 +5,6 @@
 
 enum { STEPS_THAT_REPLACE_TIME = 64, TRACKS = 4 };
 
-/* Clocks are corrected, and samples from two sources arrive a little out of order. */
-static const double MAX_CLOCK_SLIP_S = 2;
-
 Curve *curve_new(const char *name, Metric metric) {
     Curve *curve = g_new0(Curve, 1);
     curve->name = g_intern_string(name);
@@ -151,7 +148,7 @@ static void add_timed(Curve *curve, Attempt *attempt, const Sample *sample, bool
 void curve_add(Curve *curve, const Sample *sample) {
     bool has_time = !isnan(sample->at[AXIS_TIME]), first_ever = isnan(curve->peak);
     double mark = !isnan(sample->at[AXIS_STEP]) || has_time ? sample->at[AXIS_STEP] : sample->at[AXIS_EPOCH];
-    if (mark < curve->last_mark || sample->at[AXIS_TIME] < curve->previous.at[AXIS_TIME] - MAX_CLOCK_SLIP_S)
+    if (mark < curve->last_mark || sample->at[AXIS_TIME] < curve->previous.at[AXIS_TIME] - CURVE_MAX_CLOCK_SLIP_S)
         curve_restart(curve);
     Attempt *attempt = &curve->attempts[curve->attempt_count - 1];
     bool same_phase = !first_ever && sample->phase == curve->previous.phase;

@@ -8,6 +8,9 @@
 
 enum { CURVE_MAX_POINTS = 4096, CURVE_MAX_PHASES = 16, CURVE_MAX_ATTEMPTS = 16 };
 
+/* Clocks are corrected, and samples from two sources arrive a little out of order. */
+enum { CURVE_MAX_CLOCK_SLIP_S = 2 };
+
 typedef enum { AXIS_STEP, AXIS_EPOCH, AXIS_TIME, AXIS_COUNT } Axis;
 
 typedef struct {

@@ -102,9 +102,18 @@ class Series(Logs):
         text = log(row, "step,tokens,note,rss_mib\n", count=400)
         self.assertEqual(len(self.read(text, status=0)["verdicts"]), 1)
 
-    def test_rows_that_nothing_tells_apart_are_doubted(self):
+    def test_polls_of_unlike_lengths(self):
         text = log(lambda i: f"{i},9000" + f"\n{i},{leak(i)}" * (1 + i % 2), "step,rss_mib\n")
-        self.assertIn("judged as one series", "".join(self.read(text, status=0)["notices"]))
+        self.assertEqual([row["verdict"] for row in self.read(text)["verdicts"]].count("fail"), 2)
+
+    def test_rows_that_nothing_tells_apart_are_refused(self):
+        for when_ in (lambda i, k: "", lambda i, k: f"{when(i)},00{k} "):
+            text = "".join(
+                f"{when_(i, k)}step {i} rss: {mib} MiB\n"
+                for i in range(COUNT)
+                for k, mib in enumerate(NOISE.sample((leak(i), 6000, 9000), 3))
+            )
+            self.assertIn("nothing says whose they are", self.refusal(text))
 
     def test_slurms_steps_are_no_progress(self):
         text = log(lambda i: f"{when(i)},0,9000\n{when(i)},1,{leak(i)}", "time,step_id,rss_mib\n")
@@ -433,6 +442,75 @@ class TrainingLogs(Logs):
         text = log(lambda i: f"{unix(i)}000 {leak(i) * MIB / 1e6} {i}")
         self.expect_saved_any_way(text, name="gpu_0_memory_usage_megabytes")
         self.expect(log(lambda i: f"{unix(i)}000 {leak(i)} 0"), name="rss_mib", rate=PER_SECOND)
+
+
+class Lines(Logs):
+    def test_each_label_is_judged(self):
+        for line, metric, series in (
+            ("Memory usage at step {i}: {mib}.00 MiB", "Memory usage at step", 1),
+            ("Memory after reading img_{i}.jpg: {mib} MiB", "Memory after reading img_", 1),
+            ("step {i}: 900 MiB reserved {mib} MiB allocated", "allocated", 2),
+            ("step {i} reserved/allocated: 900/{mib} MiB", "reserved/allocated (2)", 2),
+            ("step {i} GPU 0: rss 3 GiB, used 4 GiB | GPU 1: used {mib} MiB", "GPU 1 used memory", 3),
+            ("step {i} gpu memory (MiB): [9000, {mib}]", "gpu memory (MiB) (2)", 2),
+            ("step {i} CPU: 45% | RAM: 12.5% ({mib} MiB) (+10MiB), 30 MB/s", "RAM", 1),
+            ("step {i} \u5185\u5b58\u4e2d\u5305 rss {mib} MiB", "\u5185\u5b58\u4e2d\u5305 rss", 1),
+        ):
+            with self.subTest(line):
+                row = self.expect(log(lambda i, line=line: line.format(i=i, mib=leak(i))), series=series)
+                self.assertEqual(row["metric"], metric)
+
+    def test_a_rising_size_has_to_be_named(self):
+        text = log(lambda i: f"step {i} rss 500 MiB, replay {leak(i)} MiB")
+        self.assertIn("whether 'replay' is memory", self.refusal(text))
+        self.expect(text, "--column", "replay")
+        self.expect(log(lambda i: f"step {i} rss {leak(i)} MiB, replay 50 MiB"), says=["left out 'replay'"])
+
+    def test_the_hosts_allocated_memory_is_no_gpus(self):
+        text = log(lambda i: f"{i},{leak(i)},9000", "step,cpu_allocated_mib,gpu_reserved_mib\n")
+        self.assertNotIn("GPU", json.dumps(self.read(text)["findings"]))
+
+    def test_a_restart_is_where_memory_is_lost(self):
+        def job(runs, mib):
+            return log(lambda i: f"step {i % 40} rss {mib(i)} MiB", count=40 * runs)
+
+        self.expect(job(3, lambda i: leak(i % 40)), peak=leak(39))
+        self.expect(job(3, leak), peak=leak(119), says=["counted on"])
+        # Each pass warms up anew, and keeps a little for good.
+        self.read(job(12, lambda i: 1000 + 200 * min(i % 40, 5) + 300 * (i // 40)))
+
+    def test_zeros_are_no_measurement(self):
+        self.assertIn("every reading is 0", self.refusal(log(lambda i: f"step {i} | GPU 0.0 MB")))
+        self.expect(log(lambda i: f"{i},0,{leak(i)}", "step,gpu_mib,rss_mib\n"), says=["'gpu_mib': every reading is 0"])
+
+    def test_a_stray_reading_leaves_its_peak(self):
+        text = '{"name": null, "rss_mib": 9000}\n' + log(lambda i: '{"name": "a", "rss_mib": 1000}')
+        self.assertEqual([row["peak"] for row in self.read(text, status=0)["verdicts"]], [9000 * MIB])
+
+    def test_a_few_readings_that_keep_rising_are_kept(self):
+        text = log(lambda i: f"step {i} rss 500 MiB" + f", gpu mem {leak(i)} MiB" * (i % 10 == 0))
+        self.assertNotEqual(self.check(self.write("log", text)).row("gpu mem")["verdict"], "pass")
+
+    def test_a_header_after_a_long_preamble(self):
+        settings = "an option, which is on\n"
+        self.expect(log(lambda i: f"{i:6} {leak(i):9}", settings * 9000 + "  step   rss_mib\n"))
+        self.expect(log(lambda i: f"{i},{leak(i)}", settings * 900 + "step,rss_mib\n"))
+
+    def test_mmengines_test_lines(self):
+        self.expect(log(lambda i: f"mmengine - INFO - Epoch(test) [{i:4}/800]  eta: 1:59:58  memory: {leak(i)}"))
+
+    def test_a_log_that_was_truncated_under_its_writer(self):
+        self.expect("\0" * 300_000 + log(lambda i: f"step {i} rss: {leak(i)} MiB"))
+
+    def test_refusals_name_their_cause(self):
+        for content, words in (
+            (b"\x18\0\0\0\0\0\0\0\xa3\x7fK\x22\x1a\rbrain.Event:2", "TensorBoard"),
+            (log(lambda i: f'train - {{"num_updates": "{i}", "gb_free": "24.0"}}'), "gb_free is"),
+            (log(lambda i: f"step {i} free memory: {9000 - i} MiB"), "'free memory': not the bytes in use"),
+            ("step 1 rss: 1 MiB\n\0\0", "NUL bytes"),
+        ):
+            with self.subTest(words):
+                self.assertIn(words, self.refusal(content))
 
 
 class Limits(Logs):

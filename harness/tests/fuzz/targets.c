@@ -152,10 +152,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     g_auto(Policy) policy;
     policy_init(&policy);
-    bool reads_file = !g_strcmp0(target, "logs") || !g_strcmp0(target, "pattern") || !g_strcmp0(target, "limits") ||
-                      !g_strcmp0(target, "suppressions");
+    /* A log shows its own format, so these three differ in the cases that they start from. */
+    bool is_log = !g_strcmp0(target, "tables") || !g_strcmp0(target, "text") || !g_strcmp0(target, "json");
+    bool reads_file =
+        is_log || !g_strcmp0(target, "pattern") || !g_strcmp0(target, "limits") || !g_strcmp0(target, "suppressions");
     g_autofree char *path = reads_file ? put("input", data, size) : NULL;
-    if (!g_strcmp0(target, "logs"))
+    if (is_log)
         judge_and_report(path, &policy, &(LoadOptions){0});
     else if (!g_strcmp0(target, "pattern"))
         judge_and_report(path, &policy, &BY_PATTERN);
