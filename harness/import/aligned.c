@@ -204,7 +204,7 @@ static bool is_first_row(const Aligned *aligned, GArray *words, guint values) {
 
 bool aligned_read(Aligned *aligned, const Line *line, bool *is_taken, GError **error) {
     if (is_in_prose(aligned) && !aligned->header &&
-        (pattern_finds("[a-z].*\\s\\d", line->text) ||
+        (pattern_finds("^[^a-z]*+[a-z].*\\s\\d", line->text) ||
          !(aligned->log->wanted || pattern_finds(MEMORY_HINT, line->text))))
         return true;
     LineStamp stamp = line_stamp(line);
@@ -228,7 +228,8 @@ bool aligned_read(Aligned *aligned, const Line *line, bool *is_taken, GError **e
     }
     g_autoptr(GArray) words = cut(WORD, line->text, from);
     if (words->len > TABLE_MAX_COLUMNS)
-        return error_set(error, "line %zu has more than %d columns", line->number, TABLE_MAX_COLUMNS);
+        return is_in_prose(aligned) ||
+               error_set(error, "line %zu has more than %d columns", line->number, TABLE_MAX_COLUMNS);
     guint values = 0;
     for (guint i = 0; i < words->len; i++)
         values += g_ascii_isdigit(*word_at(words, i)->text) || g_str_has_prefix(word_at(words, i)->text, "--");
@@ -236,7 +237,8 @@ bool aligned_read(Aligned *aligned, const Line *line, bool *is_taken, GError **e
         return true;
     if (!values)
         read_words_alone(aligned, line, from, words);
-    else if (is_in_prose(aligned) && aligned->phrases && !is_comment && !is_first_row(aligned, words, values))
+    else if (is_in_prose(aligned) && aligned->header && aligned->phrases && !is_comment &&
+             !is_first_row(aligned, words, values))
         aligned_clear(aligned);
     else if (!aligned->header && !is_comment && g_ascii_isdigit(line->text[from]) && !is_in_prose(aligned))
         log_leave_out(aligned->log, line->number, "it stands above the header");

@@ -9,7 +9,7 @@ enum { COUNTED_LINES = 200, LINES_UNDER_A_HEADER = 4, ROWS_ABOVE_A_HEADER = 12, 
 /* Commas come last, since in a file that has another delimiter they are decimal marks. */
 static const char DELIMITERS[] = "\t;|,";
 
-/* The first that about as many lines have, outside quotes, as any other; 0 if hardly any line has one. */
+/* The first that about as many lines have, outside quotes, as any other; else 0. */
 static char find_delimiter(char **lines) {
     int counts[sizeof DELIMITERS] = {0}, best = 0, filled = 0;
     for (; *lines && filled < COUNTED_LINES; lines++) {
@@ -39,7 +39,8 @@ static Shape shape_of(const Log *log, const char *line, char delimiter) {
         values += pattern_finds("^[-+]?\\d(?:[\\d.,:'_/-]|[ \\xA0\\xC2\\xE2\\x80\\xAF]+\\d{3})*+(?:[eE][-+]?\\d+)? ?"
                                 "[A-Za-z%]{0,3}(?: / .*)?$",
                                 g_strstrip(g_strdelimit(cells[i], "\"", ' ')));
-    Shape shape = {.is_row = values && (delimiter != ' ' || (count > 1 && 3 * values >= count))};
+    bool is_setting = count && g_str_has_suffix(cells[0], ":") && !log->wanted;
+    Shape shape = {.is_row = values && (delimiter != ' ' || (count > 1 && 3 * values >= count && !is_setting))};
     for (guint i = 0; i < MIN(count, SCORED_CELLS) && !values; i++) {
         Holds holds = log_wants(log, cells[i]) ? HOLDS_VALUE : format_heading(log->format, cells[i]).holds;
         shape.names_memory |= holds >= HOLDS_VALUE && count > 1;
@@ -100,7 +101,7 @@ static ReaderKind find_by_shape(Log *log, char **lines) {
     char **header = find_memory_header(log, lines, DELIMITERS), **start = header ? header : lines;
     g_autofree char *declared = pattern_capture("(?i)^\"?sep=(.)", *lines);
     char found = (char)(declared ? *declared : find_delimiter(start));
-    log->delimiter = (char)(found ? found : ',');
+    log->delimiter = (char)(found ? found : '\t');
     log->has_one_column = !found;
     guint count = g_strv_length(lines);
     bool is_header_alone = count <= 2 && shape_of(log, *lines, log->delimiter).names_memory;
@@ -135,7 +136,9 @@ static bool is_only_quoted(const Format *format, const char *head, char **lines)
 void detect_format(Log *log, const char *head) {
     const char *line = NULL;
     const Format *format = format_by_signature(head, false, &line);
-    g_auto(GStrv) lines = g_regex_split(pattern_compiled("\\r\\n?|\\n"), *head ? head : " ", 0);
+    /* The comma in a logger's stamp parts no cells. */
+    g_autofree char *text = pattern_replace("(?<=:\\d\\d),(?=\\d{3}[] ])", *head ? head : " ", ".");
+    g_auto(GStrv) lines = g_regex_split(pattern_compiled("\\r\\n?|\\n"), text, 0);
     bool is_tool = format && (format->reader == READ_ALIGNED || format->reader == READ_PATTERNS);
     log->format = format_general(READ_PROSE);
     log->delimiter = ' ';

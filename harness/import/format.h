@@ -19,7 +19,6 @@ typedef struct {
     Holds holds;
     double unit; /* of a value that names none. Where there is one, the tool's MB and GB are MiB and GiB */
     Role role;   /* for memory */
-    int digits;  /* the fewest significant ones, for a tool that drops trailing zeros */
 } Meaning;
 
 /* Each list ends with an empty entry. */
@@ -38,6 +37,7 @@ typedef struct {
     const char *restart;               /* one for the line that opens each run of several */
     const char *left_out, *why;        /* one for lines that hold memory which is not to be judged, and the reason */
     const char *advice;                /* for a log that holds no memory in use */
+    int digits;                        /* the fewest significant ones, for a tool that drops trailing zeros */
     bool is_named_after_its_metric;    /* the columns are the time, the value and the step, with no header */
     bool total_shows_unit;             /* the tool does not say which unit it was asked for */
     const char *free, *share, *caches; /* headings, for a tool whose older versions count caches as used */

@@ -49,14 +49,14 @@ static const Format FORMATS[] = {
      .why = "validation counts its own steps; --pattern can read it"},
     {"Swin Transformer's log", "\\]\\s+(?:eta \\d|Time \\d).{0,400}?\\)\\s+[Mm]em \\d+MB$", .reader = READ_PROSE,
      .meanings = {{"^[Mm]em$", HOLDS_HIGH_WATER, MIB, ROLE_ALLOCATED}}},
-    {"DeepSpeed's log", "\\bMA [\\d.]+ [GM]B[ |]+Max_MA \\d", .reader = READ_PROSE,
-     .meanings = {{"^MA$", HOLDS_MEMORY, GIB, ROLE_ALLOCATED, 3},
-                  {"^Max_MA$", HOLDS_HIGH_WATER, GIB, ROLE_ALLOCATED, 3},
-                  {"^CA$", HOLDS_MEMORY, GIB, ROLE_RESERVED, 3},
+    {"DeepSpeed's log", "\\bMA [\\d.]+ [GM]B[ |]+Max_MA \\d", .reader = READ_PROSE, .digits = 3,
+     .meanings = {{"^MA$", HOLDS_MEMORY, GIB, ROLE_ALLOCATED},
+                  {"^Max_MA$", HOLDS_HIGH_WATER, GIB, ROLE_ALLOCATED},
+                  {"^CA$", HOLDS_MEMORY, GIB, ROLE_RESERVED},
                   {.heading = "^Max_CA$", HOLDS_SPARE}, /* it is rounded to whole GiB */
-                  {"^CPU Virtual Memory used$", HOLDS_MEMORY, GIB, ROLE_RESIDENT, 3}}},
-    {"Ultralytics' log", "(?<![\\d/])\\d+/\\d+ +[\\d.]+G +[\\d.]+ ", .reader = READ_PROSE,
-     .meanings = {{"^GPU_mem$", HOLDS_MEMORY, GIB, ROLE_RESERVED, 3}}, .decoration = "(?i)Epoch +GPU_mem ",
+                  {"^CPU Virtual Memory used$", HOLDS_MEMORY, GIB, ROLE_RESIDENT}}},
+    {"Ultralytics' log", "(?<![\\d/])\\d+/\\d+ +[\\d.]+G +[\\d.]+ ", .reader = READ_PROSE, .digits = 3,
+     .meanings = {{"^GPU_mem$", HOLDS_MEMORY, GIB, ROLE_RESERVED}}, .decoration = "(?i)Epoch +GPU_mem ",
      .patterns = {"(?<![\\d/])(?<epoch>\\d+)/\\d+ +(?<GPU_mem>[\\d.]+G) "
                   "(?:[^%]*+%.*?(?<!\\d)(?<step>\\d+)/(?<steps_per_epoch>\\d+))?"}},
     {"torch.cuda.memory_summary()", "\\| +PyTorch CUDA memory summary, device ID \\d", .reader = READ_PROSE,
@@ -195,7 +195,7 @@ Heading format_heading(const Format *format, const char *text) {
         heading.holds = meaning->holds;
         heading.unit = meaning->unit;
         heading.is_binary = meaning->unit > 0;
-        heading.digits = meaning->digits;
+        heading.digits = format->digits;
         if (meaning->holds >= HOLDS_CAPACITY)
             heading.metric = (Metric){meaning->role, metric_traits(meaning->role)->on_device ? 0 : -1};
         break;

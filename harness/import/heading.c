@@ -62,10 +62,10 @@ static const struct {
     {HOLDS_OTHER, "free|avail|cache|buffer|util|percent|pct|%|_min$|(^|_)(ratio|frac|fraction|delta|diff)(_|$)"},
     {HOLDS_CAPACITY, "^(?!.*(" IN_USE "))(?=.*(mem|(^|_)v?ram))(?=.*(total|limit|capacity))"},
     {HOLDS_HIGH_WATER, "hwm|^(?=.*(mem|rss|heap|alloc|reserved|(^|_)v?ram(_|$)))(?=.*((^|_)max|peak))|"
-                       "^(peak|max)_((cpu|gpu|host|cuda)\\d*_)?(" SIZE_UNITS ")$"},
+                       "^((torch|cpu|gpu|host|cuda)\\d*_)?(peak|max)_((cpu|gpu|host|cuda)\\d*_)?(" SIZE_UNITS ")$"},
     {HOLDS_MEMORY, "rss|(^|_|vm)(pss|uss)|(^|_|gpu|cpu|sys|host|cuda|used)mem(?!b)|memory|heap|(^|_)v?ram(_|$)|"
                    "resident|working_?set|^real_mb$|fb_used|(^|_)(allocated|alloc|reserved)(_|$)|"
-                   "^(gpu|cuda)\\d*_.*(" SIZE_UNITS ")$|"
+                   "^(gpu|cuda|nvidia|nvml|smi)\\d*_.*(" SIZE_UNITS ")$|"
                    "^((cpu|host|sys|system|proc|process|device|used|usage|current)\\d*_)+(" SIZE_UNITS ")$"},
     {HOLDS_TAG,
      "^lines_of$|^(?!(n|max|.*per)_)(\\w+_)?(rank|pid|tgid|tid|host|node|instance|pod|container|worker|process|proc|"
@@ -118,7 +118,8 @@ static Metric guess_metric(const char *plain) {
         return (Metric){ROLE_RESERVED, device};
     if (strstr(plain, "alloc") && !strstr(plain, "memoryallocated")) /* W&B's is the driver's view */
         return (Metric){ROLE_ALLOCATED, device};
-    return pattern_finds("gpu|cuda|vram|fb_used", plain) ? (Metric){ROLE_USED, device} : (Metric){ROLE_RESIDENT, -1};
+    return pattern_finds("gpu|cuda|vram|fb_used|nvidia|nvml|^smi", plain) ? (Metric){ROLE_USED, device}
+                                                                          : (Metric){ROLE_RESIDENT, -1};
 }
 
 /* W&B puts the run before " - ", and Lightning the hook before "/". */

@@ -84,6 +84,7 @@ void turns_advance(Turns *turns, double position, bool begins_poll) {
 
 typedef struct {
     double jumps;                /* the mean change from a series' value to its next, as a share of the two */
+    guint drops;                 /* the backs at which the value falls */
     guint pairs, repeats, backs; /* readings that follow another; that stand where it did; and before it */
 } Disorder;
 
@@ -97,6 +98,7 @@ typedef struct {
 } Search;
 
 static Disorder disorder_of(const Search *search, const Parts *parts) {
+    static const double CLEARLY_LESS = 0.99;
     Disorder disorder = {0};
     for (guint v = 0; v < search->values->len; v++) {
         g_autofree guint *after_last = g_new0(guint, parts->count);
@@ -111,6 +113,7 @@ static Disorder disorder_of(const Search *search, const Parts *parts) {
             bool is_one_step = search->steps[i] == search->steps[before];
             disorder.repeats += fabs(positions[i] - positions[before]) <= (is_one_step ? search->moment : 0);
             disorder.backs += positions[i] < positions[before];
+            disorder.drops += positions[i] < positions[before] && values[i] < CLEARLY_LESS * values[before];
         }
     }
     disorder.jumps /= MAX(disorder.pairs, 1);
@@ -148,6 +151,8 @@ static bool is_hidden_key(const Search *search, const Column *column, bool is_te
     bool ends_repeats = 4 * before.repeats >= before.pairs && 20 * after.repeats < before.repeats &&
                         parts.count <= 2 * rows_a_place * old->count;
     bool is_smoother = smooths(search, after, 2) && (is_text || goes_round);
+    /* Where only the steps begin anew and the memory stays, it is one job that goes on to other data. */
+    may_follow &= search->sheet->time.column || before.drops;
     return comes_back ? orders || ends_repeats || is_smoother : orders && may_follow;
 }
 

@@ -77,11 +77,14 @@ static void hand_over(const Sheet *sheet, Series *series) {
 
 /* A pass must not rest on a rising series that was not judged. */
 static bool check_doubt(const Sheet *sheet, const Series *series, GError **error) {
-    static const double NOTICEABLE = 1.001;
+    static const double NOTICEABLE = 0.001, NOTICEABLE_BYTES = 1 << 20;
     const Column *column = series->column;
     bool has_curves = sheet->log->ranks->len > 0;
-    bool rises = series->sum / (double)series->readings > NOTICEABLE * series->early_high ||
-                 (series->rises >= FEWEST_RISES && series->rises == series->readings);
+    bool always_rises = series->rises >= FEWEST_RISES && series->rises == series->readings;
+    double gain =
+        always_rises ? series->last - series->opening : series->sum / (double)series->readings - series->early_high;
+    bool rises =
+        gain > fmax(NOTICEABLE * series->early_high, column->heading.holds == HOLDS_SIZE ? NOTICEABLE_BYTES : 0);
     if (!series->is_in_doubt || (has_curves && !rises) || (column->is_from_prose && series->readings < FEWEST_RISES))
         return true;
     if (column->heading.holds == HOLDS_SIZE)
@@ -142,7 +145,7 @@ static void describe_axis(const Sheet *sheet, GString *text) {
                                time->is_stamp ? "" : " in ", heading_time_unit_name(time->unit));
     if (sheet->newest_first)
         g_string_append(text, ", newest first");
-    if (sheet->counts_on)
+    if (sheet->counts_on && count)
         g_string_append(text, ", counted on where it begins anew");
 }
 

@@ -85,7 +85,8 @@ static bool is_introduced(const char *words, const char *rest) {
 static char *size_label(const char *label, const char *device, const char *line, int *end) {
     g_autoptr(GMatchInfo) match = NULL;
     g_autofree char *after = NULL;
-    if (g_regex_match_full(pattern_compiled(AFTERWORDS), line, -1, *end, 0, &match, NULL)) {
+    if (g_regex_match_full(pattern_compiled(AFTERWORDS), line, *end + (gssize)strnlen(line + *end, MAX_LABEL_BYTES),
+                           *end, 0, &match, NULL)) {
         after = g_match_info_fetch(match, 1);
         g_match_info_fetch_pos(match, 1, NULL, end);
     }
@@ -203,9 +204,9 @@ static bool put_measurement(Sheet *sheet, const Reading *reading, GError **error
         *holds = reading->is_size && *holds <= HOLDS_OTHER ? HOLDS_SIZE : *holds;
         column->is_from_prose = true;
         if ((*holds <= HOLDS_OTHER || *holds >= HOLDS_SIZE) && sheet_put(sheet, column, reading->value))
-            break;
+            return true;
     }
-    return true;
+    return error_set(error, "a line has more than %d values with the label '%.80s'", MOST_ALIKE, reading->label);
 }
 
 /* What may tell the lines of several sources apart: a rank, a launcher's prefix, their wording, and validation. */
@@ -255,7 +256,7 @@ bool prose_read(Log *log, Sheet *sheet, const Line *line, GError **error) {
             return false;
         first = first < 0 && (is_wanted || reading->is_memory || reading->is_size) ? reading->start : first;
     }
-    if (first < 0 && pattern_finds("(?i)\\b(?:mem|memory|rss|v?ram)\\b.*\\d", text))
+    if (first < 0 && pattern_finds("(?i)\\b(?:mem|memory|rss|v?ram)\\b.{0,80}\\d", text))
         log_leave_out(log, line->number,
                       "it speaks of memory, but no number in it is labelled so; --pattern can read it");
     return (first < 0 || put_sources(sheet, text, first, has_step, error)) && sheet_end_record(sheet, line, error);

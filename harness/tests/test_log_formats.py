@@ -468,6 +468,7 @@ class Lines(Logs):
 
     def test_the_hosts_allocated_memory_is_no_gpus(self):
         text = log(lambda i: f"{i},{leak(i)},9000", "step,cpu_allocated_mib,gpu_reserved_mib\n")
+        self.expect(log(lambda i: f"{i},{leak(i)},900", "step,nvidia_smi_mib,torch_peak_mib\n"), series=2)
         self.assertNotIn("GPU", json.dumps(self.read(text)["findings"]))
 
     def test_a_restart_is_where_memory_is_lost(self):
@@ -478,6 +479,14 @@ class Lines(Logs):
         self.expect(job(3, leak), peak=leak(119), says=["counted on"])
         # Each pass warms up anew, and keeps a little for good.
         self.read(job(12, lambda i: 1000 + 200 * min(i % 40, 5) + 300 * (i // 40)))
+
+    def test_a_job_that_goes_on_to_other_data(self):
+        self.expect(log(lambda i: f"{'abcd'[i // 20]},{i % 20},{leak(i)}", "data,step,rss_mib\n"))
+        self.expect(log(lambda i: f"on {'abcd'[i // 20]}: step {i % 20} rss {leak(i)} MiB"))
+
+    def test_a_text_without_memory_is_no_table(self):
+        for line in (lambda i: f"{when(i)},123 - INFO - tried {i}" + ", failed" * (i > 9), lambda i: f"  DEPTH: {i}"):
+            self.assertIn("--pattern", self.refusal(log(line)))
 
     def test_zeros_are_no_measurement(self):
         self.assertIn("every reading is 0", self.refusal(log(lambda i: f"step {i} | GPU 0.0 MB")))
