@@ -2,8 +2,25 @@
 
 #include <string.h>
 
+/* Forms that nothing but a secret has, so that they can be masked even in the name of a file. */
+static const char SURE_SECRETS[] =
+    "(?<![A-Za-z0-9])(?:(?:hf_|gh[posur]_|[sr]k_live_)[A-Za-z0-9]{24,}|(?:AKIA|ASIA)[A-Z0-9]{16}\\b|AIza[\\w-]{35}|"
+    "(?:github_pat_|glpat-|nvapi-|wandb_v1_|xox[a-z]-|sk-|pypi-)(?=[\\w-]*[A-Za-z0-9]{20})[\\w-]+|"
+    "eyJ[\\w-]{8,}\\.[\\w-]{8,}\\.[\\w-]*)|(?<=://)[^/\\s\"':@]*:[^/\\s\"']+(?=@)";
+enum { SHORTEST_SURE_SECRET = 7 };
+
+static char *without_sure_secrets(const char *valid) {
+    static GRegex *regex;
+    if (g_once_init_enter(&regex))
+        g_once_init_leave(&regex, g_regex_new(SURE_SECRETS, G_REGEX_OPTIMIZE | G_REGEX_RAW, 0, NULL));
+    if (strlen(valid) < SHORTEST_SURE_SECRET || !g_regex_match(regex, valid, 0, NULL))
+        return g_strdup(valid);
+    char *masked = g_regex_replace_literal(regex, valid, -1, 0, TEXT_MASK, 0, NULL);
+    return masked ? masked : g_strdup(TEXT_MASK);
+}
+
 char *text_printable(const char *text) {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *whole = g_utf8_make_valid(text, -1), *valid = without_sure_secrets(whole);
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);

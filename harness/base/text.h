@@ -5,7 +5,10 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* A copy that is valid UTF-8 and has no control characters, so that it can go to a terminal, JSON or XML. */
+#define TEXT_MASK "***"
+
+/* A copy that is valid UTF-8 and has no control characters, so that it can go to a terminal, JSON or XML. All text from
+ * outside comes through here, so this is also where whatever has the unmistakable form of a secret is masked. */
 char *text_printable(const char *text);
 /* The printable text, interned; but NULL for a new one once `seen`, a set of interned strings, holds `most`. What is
  * interned is never freed, so that a file must not be able to intern without end. */

@@ -11,7 +11,7 @@ typedef struct {
     guint64 offset;     /* of a return address in the module's file */
     const char *file, *function;
     int line;
-    const char *source; /* the line's text, for code that has no file, such as a notebook's cell; else NULL */
+    const char *source; /* the line's text when the job ran, with secrets masked; NULL for a framework's line */
 } Frame;
 
 /* Stored in run folders: the numbers are fixed. */

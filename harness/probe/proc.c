@@ -198,8 +198,10 @@ GArray *proc_mappings(pid_t pid) {
         ProcMapping mapping = {.start = strtoull(line, &line, 16)};
         mapping.end = strtoull(line + 1, &line, 16);
         mapping.offset = strtoull(line + 5, NULL, 16);
+        bool is_device = g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/");
         /* An emulator such as qemu-user maps its guest's code as data that may only be read. */
-        if (line[3] == 'x' || g_str_has_prefix(line, " r--p") || g_str_has_prefix(path, "/memfd:memcurve-")) {
+        if (line[3] == 'x' || g_str_has_prefix(line, " r--p") || is_device ||
+            g_str_has_prefix(path, "/memfd:memcurve-")) {
             mapping.path = g_intern_string(path);
             g_array_append_val(mappings, mapping);
         }

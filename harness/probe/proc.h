@@ -46,7 +46,7 @@ Resident proc_proportional(pid_t pid, int64_t *undivided_anon);
 int64_t proc_descriptors(pid_t pid);
 /* As the process was started with it. */
 GStrv proc_environment(pid_t pid);
-/* ProcMapping: the executable and read-only mappings of files, and those of memfds. */
+/* ProcMapping: the executable and read-only mappings of files, and those of devices and of our memfds. */
 GArray *proc_mappings(pid_t pid);
 /* The measure of what a reading costs. By the clock it would seem dear on a busy machine, and a short run would get too
  * few. */

@@ -8,6 +8,8 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "record/unseen.h"
+#include "store/secrets.h"
 
 static const double FLUSH_INTERVAL_S = 0.25, PULSE_INTERVAL_S = 3;
 
@@ -158,11 +160,12 @@ static RankLog *log_of(Recorder *recorder, int rank) {
     return log;
 }
 
-static void note_losses(Recorder *recorder, const Process *process) {
+static void note_losses(Recorder *recorder, Process *process) {
     static const char *const LOSSES[] = {"has too many mappings to count",
                                          "has more call sites than the agent can hold",
                                          "has more phases, counters or facts than the agent can hold",
                                          "runs a Python whose frames cannot be read, so its stacks are native only"};
+    unseen_note_gpu(process, recorder->devices != NULL, recorder->notices);
     if (process->was_garbled)
         text_note(recorder->notices, "%s wrote over the agent's memory, and from then on was seen from outside only",
                   process->stat.name);
@@ -175,16 +178,15 @@ static void note_losses(Recorder *recorder, const Process *process) {
 }
 
 static void store_fact(Recorder *recorder, const RankLog *log, const Peer *peer, const Fact *fact) {
-    g_autofree char *key = text_printable(fact->key);
+    g_autofree char *key = text_printable(fact->key), *value = secrets_mask_setting(key, fact->value);
     guint64 ordinal = 0;
     bool is_device =
         strcmp(key, "device") == 0 && g_ascii_string_to_unsigned(fact->value, 10, 0, G_MAXINT16, &ordinal, NULL);
     if (g_str_has_prefix(key, "notice"))
-        text_note(recorder->notices, "%s", fact->value);
+        text_note(recorder->notices, "%s", value);
     else if (log->rank != NO_RANK)
-        json_object_set_new(
-            facts_of(recorder, log->rank), peer_host_name(peer, key),
-            json_text(is_device ? quantity_plain(peer_host_device(peer, (long)ordinal)).text : fact->value));
+        json_object_set_new(facts_of(recorder, log->rank), peer_host_name(peer, key),
+                            json_text(is_device ? quantity_plain(peer_host_device(peer, (long)ordinal)).text : value));
     recorder->report_changed = true;
 }
 

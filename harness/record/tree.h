@@ -33,6 +33,8 @@ typedef struct Process {
     int64_t known_descriptors, known_threads; /* as of the last census, or of a mark since */
     bool has_driver;                          /* NVIDIA's, as of the last look */
     int next_driver_look;
+    bool gpu_is_known; /* whether it can be seen has been settled */
+    int next_gpu_look, pool_updates;
     int64_t agent_bytes, agent_bytes_seen_at, emulated_bytes;
     struct SiteTrail *trail;
     TrailFree *free_trail;

@@ -1,8 +1,12 @@
 #include "store/events.h"
 
+#include <string.h>
+
 #include "base/quantity.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "store/holders.h"
+#include "store/secrets.h"
 
 static const char HEADER[] = "step,epoch,time_s,kind,text";
 enum { COLUMN_KIND = AXIS_COUNT, COLUMN_TEXT };
@@ -19,7 +23,9 @@ void events_append(Appender *appender, const Event *event) {
     for (Axis axis = 0; axis < AXIS_COUNT; axis++)
         csv_add_number(appender->rows, event->at[axis]);
     csv_add_text(appender->rows, event->kind);
-    csv_add_text(appender->rows, event->text);
+    g_autofree char *text =
+        strcmp(event->kind, EVENT_HOLDER) == 0 ? holders_mask(event->text) : secrets_mask(event->text);
+    csv_add_text(appender->rows, text);
     csv_end_row(appender->rows);
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "model/policy.h"
 #include "store/manifest.h"
+#include "store/secrets.h"
 
 static double number_of(const json_t *value, double otherwise) {
     return json_is_number(value) ? json_number_value(value) : otherwise;
@@ -16,6 +17,22 @@ static const char *text_under(const json_t *object, const char *key) {
     const char *text = json_get_text(object, key);
     g_autofree char *printable = text && *text ? text_printable(text) : NULL;
     return g_intern_string(printable);
+}
+
+static void mask_code(json_t *object) {
+    const char *code = json_get_text(object, "code");
+    g_autofree char *masked = code ? secrets_mask_code(code) : NULL;
+    if (masked)
+        json_object_set_new(object, "code", json_string(masked));
+}
+
+char *holders_mask(const char *text) {
+    g_autoptr(json_t) object = json_loads(text, 0, NULL);
+    mask_code(object);
+    char *dumped = object ? json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(12)) : NULL;
+    char *masked = dumped ? g_strdup(dumped) : secrets_mask(text);
+    free(dumped);
+    return masked;
 }
 
 static void read_amounts(json_t *amounts, Holder *holder) {
@@ -31,6 +48,7 @@ static void read_amounts(json_t *amounts, Holder *holder) {
 
 static bool read_holder(const Event *event, Holder *holder) {
     g_autoptr(json_t) object = json_loads(event->text, JSON_DECODE_INT_AS_REAL, NULL);
+    mask_code(object); /* an older folder's is not */
     const json_t *items = json_object_get(object, "items");
     *holder = (Holder){
         .rank = event->rank,

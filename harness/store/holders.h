@@ -8,5 +8,7 @@
 /* Appends the rank's sightings (Holder, to be freed with g_free), in order. One that cannot be understood, as from a
  * newer version, is left out. */
 void holders_read(const RankCurves *rank, GPtrArray *holders);
+/* A copy of a holder's event, with the secrets in its line of code masked. */
+char *holders_mask(const char *text);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#define MASK "***"
+#include "base/text.h"
 
 /* These two are matched against a name in lower case, with its words joined by "_" and one at each end. */
 static const char SECRET_NAME[] =
@@ -41,6 +41,15 @@ static const char *const PLACES[] = {
     "(?=[\\w-]*[A-Z0-9])[\\w-]{12,}|eyJ[\\w-]+\\.[\\w-]+\\.[\\w-]*)",
 };
 
+/* In source code a name may also stand before its text as in `a["NAME"] = "x"`, `NAME: str = "x"`, `NAME == "x"`,
+ * `NAME("x")`, `NAME=("user", "x")` and `getenv("NAME", "x")`. */
+#define LITERAL "(?:\"{3}.*?(?:\"{3}|$)|'{3}.*?(?:'{3}|$)|" QUOTED ")"
+static const char *const PLACES_IN_CODE[] = {
+    "(?<![\\w.-])(?<name>[\\w.-]{1,100})(?:[\"']?\\]?\\s*(?::\\s*[\\w.\\[\\] |]+?\\s*=|[=!]?=|:|\\()|[\"']\\s*,)"
+    "\\s*(?=(?<value>[(\\[]?\\s*\\w{0,2}" LITERAL "(?:\\s*[,+]?\\s*\\w{0,2}" LITERAL "(?!\\s*:))*))",
+    "(?i)login\\((?:key\\s*=\\s*)?(?<value>[^)]*)",
+};
+
 bool secrets_is_name(const char *name) {
     g_autoptr(GString) words = g_string_new("_");
     for (const char *at = name; *at; at++) {
@@ -57,8 +66,10 @@ bool secrets_is_name(const char *name) {
 }
 
 /* A value is only looked ahead at, so that the names inside a harmless one get their turn. */
-static void find_secrets(const char *pattern, const char *text, bool *is_secret) {
-    g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+static void find_secrets(const char *pattern, GRegex **known, const char *text, bool *is_secret) {
+    if (g_once_init_enter(known))
+        g_once_init_leave(known, g_regex_new(pattern, 0, 0, NULL));
+    const GRegex *regex = *known;
     g_autoptr(GMatchInfo) match = NULL;
     g_autoptr(GError) gave_up = NULL;
     for (g_regex_match_full(regex, text, -1, 0, 0, &match, &gave_up); g_match_info_matches(match);
@@ -77,18 +88,50 @@ static void find_secrets(const char *pattern, const char *text, bool *is_secret)
         memset(is_secret, true, strlen(text));
 }
 
-char *secrets_mask(const char *text) {
+/* A name such as `token` is an everyday one in a model's code, and only a literal or a comment can hold a secret. */
+static void spare_code(const char *line, bool *is_secret) {
+    char quote = '\0';
+    for (size_t i = 0; line[i]; i++) {
+        if (!quote && (line[i] == '#' || (line[i] == '/' && (line[i + 1] == '/' || line[i + 1] == '*'))))
+            return;
+        if (quote && line[i] == '\\' && line[i + 1]) {
+            i++;
+        } else if (!quote || line[i] == quote) {
+            is_secret[i] = false;
+            quote = !quote && (line[i] == '"' || line[i] == '\'') ? line[i] : '\0';
+        }
+    }
+}
+
+static char *mask(const char *text, bool is_code) {
+    static GRegex *places[G_N_ELEMENTS(PLACES)], *places_in_code[G_N_ELEMENTS(PLACES_IN_CODE)];
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     g_autofree bool *is_secret = g_new0(bool, strlen(valid) + 1);
     for (size_t i = 0; i < G_N_ELEMENTS(PLACES); i++)
-        find_secrets(PLACES[i], valid, is_secret);
+        find_secrets(PLACES[i], &places[i], valid, is_secret);
+    for (size_t i = 0; is_code && i < G_N_ELEMENTS(PLACES_IN_CODE); i++)
+        find_secrets(PLACES_IN_CODE[i], &places_in_code[i], valid, is_secret);
+    if (is_code)
+        spare_code(valid, is_secret);
     GString *masked = g_string_new(NULL);
     for (size_t i = 0; valid[i]; i++)
         if (!is_secret[i])
             g_string_append_c(masked, valid[i]);
         else if (i == 0 || !is_secret[i - 1])
-            g_string_append(masked, MASK);
+            g_string_append(masked, TEXT_MASK);
     return g_string_free(masked, FALSE);
+}
+
+char *secrets_mask(const char *text) {
+    return mask(text, false);
+}
+
+char *secrets_mask_code(const char *line) {
+    return strpbrk(line, "\"'#/") ? mask(line, true) : g_utf8_make_valid(line, -1);
+}
+
+char *secrets_mask_setting(const char *name, const char *value) {
+    return secrets_is_name(name) ? g_strdup(TEXT_MASK) : secrets_mask(value);
 }
 
 static bool is_bare_name(const char *word) {
@@ -107,7 +150,7 @@ GStrv secrets_mask_command(char *const *command) {
     for (const char *before = ""; *command; before = *command++) {
         bool is_login = (!strcmp(before, "-u") || !strcmp(before, "--user")) && strchr(*command, ':');
         bool is_value = (is_login || announces_secret(before)) && !g_str_has_prefix(*command, "--");
-        g_autofree char *masked = is_value ? g_strdup(MASK) : secrets_mask(*command);
+        g_autofree char *masked = is_value ? g_strdup(TEXT_MASK) : secrets_mask(*command);
         g_strv_builder_add(words, masked);
     }
     return g_strv_builder_end(words);

@@ -9,6 +9,10 @@
 bool secrets_is_name(const char *name);
 /* A copy, in valid UTF-8, with *** in place of each secret. */
 char *secrets_mask(const char *text);
+/* The same for a line of source code, in which only literals and comments are touched. */
+char *secrets_mask_code(const char *line);
+/* The same for a value that has a name. */
+char *secrets_mask_setting(const char *name, const char *value);
 /* The same for a command, where one word may name what the next one is. */
 GStrv secrets_mask_command(char *const *command);
 

@@ -1,5 +1,6 @@
 #include "store/stacks.h"
 
+#include <glib/gstdio.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 static const char FRAMES_HEADER[] = "frame,module,offset,file,line,function,ownership,source";
 enum { FRAME_ID, FRAME_MODULE, FRAME_OFFSET, FRAME_FILE, FRAME_LINE, FRAME_FUNCTION, FRAME_OWNERSHIP, FRAME_SOURCE };
 
+enum { MAX_SOURCE_FILE_BYTES = 16 << 20, MAX_MASKED_BYTES = 8192, MAX_SOURCE_LETTERS = 400 };
+
 static char *path_of(const char *folder, int rank, const char *part) {
     return g_strdup_printf("%s/stacks/rank-%d-%s.csv", folder, rank, part);
 }
@@ -27,6 +30,27 @@ StackWriter *stack_writer_new(const char *folder, int rank) {
     return writer;
 }
 
+/* The text is stored with the run, so that a later edit cannot change what a report quotes. */
+static char *users_line(const Frame *frame) {
+    GStatBuf status;
+    g_autofree char *text = NULL;
+    if (frame->line <= 0 || ownership_of(frame) < OWNED_BY_PACKAGE || g_stat(frame->file, &status) != 0 ||
+        !S_ISREG(status.st_mode) || status.st_size > MAX_SOURCE_FILE_BYTES ||
+        !g_file_get_contents(frame->file, &text, NULL, NULL))
+        return NULL;
+    const char *line = text;
+    for (int number = 1; line && number < frame->line; number++)
+        line = (line = strchr(line, '\n')) ? line + 1 : NULL;
+    return line ? g_strndup(line, MIN(strcspn(line, "\n"), MAX_MASKED_BYTES)) : NULL;
+}
+
+/* It is masked before it is cut, since half of a secret would not be known for one. */
+static char *quotable(const char *line) {
+    g_autofree char *masked = secrets_mask_code(line), *printable = text_printable(masked);
+    g_strstrip(printable);
+    return g_utf8_substring(printable, 0, MIN(g_utf8_strlen(printable, -1), MAX_SOURCE_LETTERS));
+}
+
 static void add_frame_row(GString *rows, int id, const Frame *frame, double ownership) {
     csv_add_number(rows, id);
     csv_add_text(rows, frame->module);
@@ -35,7 +59,8 @@ static void add_frame_row(GString *rows, int id, const Frame *frame, double owne
     csv_add_number(rows, frame->line ? (double)frame->line : NAN);
     csv_add_text(rows, frame->function);
     csv_add_number(rows, ownership);
-    g_autofree char *source = frame->source ? secrets_mask(frame->source) : NULL;
+    g_autofree char *line = frame->source ? g_strdup(frame->source) : users_line(frame);
+    g_autofree char *source = line ? quotable(line) : NULL;
     csv_add_text(rows, source);
     csv_end_row(rows);
 }
@@ -112,6 +137,13 @@ static const char *interned(const Row *row, int column) {
     return g_intern_string(printable);
 }
 
+/* An older folder's may not be masked yet. A first quote is the one that keeps a spreadsheet from running the cell. */
+static const char *stored_source(const Row *row) {
+    const char *cell = row_cell(row, FRAME_SOURCE);
+    g_autofree char *source = *cell ? quotable(cell + (cell[0] == '\'' && cell[1] && strchr("=+-@", cell[1]))) : NULL;
+    return g_intern_string(source);
+}
+
 static bool read_frame(void *context, const Row *row, GError **error) {
     Reader *reader = context;
     if (!is_data(row))
@@ -119,7 +151,7 @@ static bool read_frame(void *context, const Row *row, GError **error) {
     int id = whole_number(row, FRAME_ID);
     Frame stored = {interned(row, FRAME_MODULE),   g_ascii_strtoull(row_cell(row, FRAME_OFFSET), NULL, 10),
                     interned(row, FRAME_FILE),     interned(row, FRAME_FUNCTION),
-                    whole_number(row, FRAME_LINE), *row_cell(row, FRAME_SOURCE) ? interned(row, FRAME_SOURCE) : NULL};
+                    whole_number(row, FRAME_LINE), stored_source(row)};
     bool is_named = *row_cell(row, FRAME_OWNERSHIP);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(Frame));
     if (is_named || !*stored.module)

@@ -2,6 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "store/secrets.h"
 
 /* The words of a command are separated by "|". */
@@ -54,6 +55,56 @@ Test(secrets, are_masked_wherever_they_stand) {
         g_autofree char *result = masked(COMMANDS[i]);
         cr_expect(!strstr(result, "HUSH") && strstr(result, "***"), "%s", result);
     }
+}
+
+Test(secrets, are_masked_in_code) {
+    static const char *const LINES[] = {
+        "kept.append(fetch(size, token=\"HUSH\"))",
+        "connect(user='me', password = b'two HUSH words')",
+        "os.environ[\"WANDB_API_KEY\"] = \"HUSH\"",
+        "api_key: Optional[str] = \"HUSH\"",
+        "get(url, auth=(\"me\", \"HUSH\"))",
+        "get(url, headers={\"Authorization\": f\"Bearer HUSH\"})",
+        "get(url, headers={'X-Api-Key': 'a' + 'HUSH'})",
+        "key = os.getenv(\"HF_TOKEN\", \"HUSH\")",
+        "if secret == \"\"\"HUSH\"\"\": keep()",
+        "wandb.login(key=\"HUSH\")",
+        "smtp.login('me', 'HUSH')",
+        "client.set_password(\"HUSH\")",
+        "rows.append(read(\"postgresql://me:HUSH@example.org/x\"))",
+        "rows.append(read(\"host=a password=HUSH\"))",
+        "run([\"tool\", \"--token\", \"HUSH\"])",
+        "keep(load(\"hf_HUSH012345678901\"))",
+        "keep(x)  # it's password=HUSH",
+        "keep(malloc(8)); // token: HUSH",
+        "keep(x, token=\"cut short HUSH",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(LINES); i++) {
+        g_autofree char *result = secrets_mask_code(LINES[i]), *again = secrets_mask_code(result);
+        cr_expect(!strstr(result, "HUSH") && strstr(result, "***"), "%s", result);
+        cr_expect_str_eq(again, result);
+    }
+}
+
+Test(secrets, code_about_tokens_stays) {
+    static const char *const LINES[] = {
+        "next_token = sample(logits[\"last\"])  # keeps it",
+        "cache[\"token\"] = embed(batch[\"token\"], \"mean\")",
+        "model = load(\"gpt2\", token=os.environ[\"HF_TOKEN\"], device=\"cpu\")",
+        "kept.append(tokenizer(text, pad_token=\"<pad>\"))",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(LINES); i++) {
+        g_autofree char *result = secrets_mask_code(LINES[i]);
+        cr_expect_str_eq(result, LINES[i]);
+    }
+}
+
+Test(secrets, of_a_sure_form_are_in_no_printable_text) {
+    g_autofree char *text = text_printable("/a/hf_HUSHHUSHHUSHHUSHHUSHHUSH12/b https://me:HUSH@example.org");
+    cr_expect_str_eq(text, "/a/***/b https://***@example.org");
+    const char *const path = "/home/sk-learn-Experiments-2024/hf_Llama3_finetune_long_context.py:7";
+    g_autofree char *same = text_printable(path);
+    cr_expect_str_eq(same, path);
 }
 
 Test(secrets, settings_stay) {
