@@ -151,6 +151,9 @@ Identity identity_of_self(void) {
     g_auto(GStrv) environment = g_get_environ();
     Identity identity = identity_alone();
     identity.claim = identity_claim(environment);
+    identity.stays_alone = g_getenv("MEMCURVE_ALONE") != NULL;
+    if (identity.stays_alone)
+        return identity;
     for (Launcher launcher = 0; launcher < LAUNCHER_COUNT && identity_is_alone(&identity); launcher++) {
         int rank = identity.claim.ranks[launcher], size = own_number(LAUNCHERS[launcher].size);
         if (rank != NO_RANK && rank < size && size > 1 && g_getenv(LAUNCHERS[launcher].proof))

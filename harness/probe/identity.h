@@ -29,6 +29,7 @@ typedef struct {
     bool is_open;       /* more than `watchers` may come */
     bool is_node;       /* one of several pods or hosts that no launcher of ours has started together */
     bool lacks_number;  /* `watcher` is for the run folder to give out */
+    bool stays_alone;   /* it watches a test for pytest, which judges each rank's by itself */
     RankClaim claim;
     char token[41]; /* the same for all of them, and for no other job that runs at the same time */
 } Identity;

@@ -76,7 +76,8 @@ static bool from_variables(Identity *identity) {
 
 void identity_join_nodes(Identity *identity, char *const *command) {
     g_autofree char *options = launcher_options(command);
-    if (!identity_is_alone(identity) || !(from_launcher(identity, options) || from_variables(identity)))
+    if (identity->stays_alone || !identity_is_alone(identity) ||
+        !(from_launcher(identity, options) || from_variables(identity)))
         return;
     identity->is_node = true;
     identity->local_watchers = 1;

@@ -11,6 +11,34 @@ from support import marked_line, torch_python
 PYTEST = ("-m", "pytest", "-p", "memcurve.pytest_plugin", "-p", "xdist.plugin")
 OUTCOMES = {"passes": None, "fails": "failure", "skipped": "skipped", "xfails": "skipped"}
 
+SUBTESTS = """
+import unittest, pytest
+
+steps = []
+
+class Shapes(unittest.TestCase):
+    @pytest.mark.memcurve
+    def test_at_once(self):
+        for width in range(2):
+            with self.subTest(width=width):
+                self.assertEqual(width, 1)
+
+@pytest.mark.memcurve
+def test_later(subtests):
+    steps.append(0)
+    with subtests.test():
+        assert len(steps) < 10
+"""
+RANKS = """
+import os, pytest
+
+kept = []
+
+@pytest.mark.memcurve
+def test_step():
+    kept.append(b"x" * (50_000 * int(os.environ["RANK"])) or None)
+"""
+
 
 class Gate(HoldersCase):
     def setUp(self):
@@ -38,7 +66,7 @@ class Gate(HoldersCase):
 
     def test_each_test_gets_its_own_outcome(self):
         said, cases = self.pytest("-rP")
-        self.assert_outcomes(said, cases, 9)
+        self.assert_outcomes(said, cases, 11)
         leak = cases["test_fails_by_a_leak"][0].text
         self.assertRegex(leak, r"held by +store\['outputs'\], a list")
         self.assertIn(marked_line(self.tests, "retains").rpartition("/")[2], leak)
@@ -53,6 +81,21 @@ class Gate(HoldersCase):
         said, cases = self.pytest("-n", "2", "--memcurve-out", "runs", "-k", "leak or noisy")
         self.assert_outcomes(said, cases, 2)
         self.assertIn("held by", said)
+        self.assertEqual(len(list(self.scratch.glob("runs/*/findings.csv"))), 2)
+
+    def test_a_failing_subtest_fails(self):
+        self.tests.write_text(SUBTESTS)
+        done = self.execute(self.python, *PYTEST, env=self.environment)
+        self.assertEqual(done.returncode, 1, done.stdout)
+        self.assertRegex(done.stdout, r"(?s)SUBFAILED\(width=\S+\) \S+test_at_once.*SUBFAILED.*test_later")
+        self.assertIn("0 != 1", done.stdout)
+
+    def test_each_of_a_launchers_ranks_is_judged_by_itself(self):
+        self.tests.write_text(RANKS)
+        launcher = {**self.environment, "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+        for rank, said in (("0", "1 passed"), ("1", "held by")):
+            environment = {**launcher, "RANK": rank, "LOCAL_RANK": rank}
+            self.assertIn(said, self.execute(self.python, *PYTEST, "--memcurve-out", "runs", env=environment).stdout)
         self.assertEqual(len(list(self.scratch.glob("runs/*/findings.csv"))), 2)
 
     def test_switched_off(self):

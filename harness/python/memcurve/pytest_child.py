@@ -16,12 +16,14 @@ import memcurve
 
 from . import holders
 from ._marks import marks
+from ._pytest_names import has_failed_as_unittest
 from .pytest_plugin import CHILD_PLUGIN, MARK
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
 
 LOG, REPORTS = "log.txt", "reports.jsonl"
+ALONE = "MEMCURVE_ALONE"  # has the program take no notice of a launcher's variables
 STRICT_XPASS = "[XPASS(strict)]"
 
 
@@ -38,27 +40,13 @@ def _forget_output(config: pytest.Config) -> None:
     capture = config.pluginmanager.getplugin("capturemanager")
     if capture:
         capture.read_global_capture()
+    reporter = config.pluginmanager.getplugin("terminalreporter")
+    if reporter:  # it keeps each subtest's report
+        reporter.stats.clear()
 
 
-def _repeat(item: Any, run_once: Callable[[], None], steps: int) -> None:
-    # Between the steps the test's frame is gone, and with it the way to its variables.
-    holders.offer(getattr(getattr(item, "module", None), "__dict__", {}))
-    fixtures = {**getattr(item, "funcargs", {}), "self": getattr(item, "instance", None)}
-    holders.offer(fixtures, str(item.path), getattr(item, "originalname", item.name))
-    with memcurve.phase("test"):
-        run_once()
-        for step in range(1, steps):
-            if getattr(item, "_excinfo", None):  # how a unittest case fails
-                return
-            _forget_output(item.config)
-            memcurve.step()
-            try:
-                with warnings.catch_warnings(record=True):  # pytest keeps each of these too
-                    run_once()
-            except BaseException:
-                print(f"memcurve: this was step {step + 1} of {steps}", file=sys.stderr)
-                raise
-        memcurve.step()
+def is_subtest(report: pytest.TestReport) -> bool:
+    return hasattr(report, "context")
 
 
 class Child:
@@ -66,6 +54,7 @@ class Child:
 
     def __init__(self, order: dict[str, Any], scratch: Path) -> None:
         self.order, self.scratch = order, scratch
+        self.step, self.has_failed = 0, False
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -85,10 +74,34 @@ class Child:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Generator[None, None, None]:
         run_once = item.runtest
-        item.runtest = lambda: _repeat(item, run_once, self.order["steps"])
+        item.runtest = lambda: self._repeat(item, run_once, self.order["steps"])
         yield
 
+    def _repeat(self, item: Any, run_once: Callable[[], None], steps: int) -> None:
+        # Between the steps the test's frame is gone, and with it the way to its variables.
+        holders.offer(getattr(getattr(item, "module", None), "__dict__", {}))
+        fixtures = {**getattr(item, "funcargs", {}), "self": getattr(item, "instance", None)}
+        holders.offer(fixtures, str(item.path), getattr(item, "originalname", item.name))
+        with memcurve.phase("test"):
+            run_once()
+            for step in range(1, steps):
+                if self.has_failed or has_failed_as_unittest(item):
+                    return
+                _forget_output(item.config)
+                memcurve.step()
+                self.step = step
+                try:
+                    with warnings.catch_warnings(record=True):  # pytest keeps each of these too
+                        run_once()
+                except BaseException:
+                    print(f"memcurve: this was step {step + 1} of {steps}", file=sys.stderr)
+                    raise
+            memcurve.step()
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.has_failed |= report.failed
+        if is_subtest(report) and self.step > 0 and not report.failed:  # the first step has told of it
+            return
         data = self.config.hook.pytest_report_to_serializable(config=self.config, report=report)
         if str(report.longrepr).startswith(STRICT_XPASS):  # a leak may yet be the failure that is expected
             data.update(outcome="passed", longrepr=None)
@@ -101,6 +114,7 @@ class Child:
 def main(order_file: Path) -> None:
     order = json.loads(order_file.read_text())
     sys.path[:] = order["path"]
+    os.environ.pop(ALONE, None)
     # Only memcurve's own words are left on the streams that the parent reads.
     with (order_file.parent / LOG).open("w") as log:
         os.dup2(log.fileno(), sys.stdout.fileno())

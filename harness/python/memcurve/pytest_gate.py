@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
-from _pytest.skipping import evaluate_skip_marks, evaluate_xfail_marks
 
 from . import _program
-from .pytest_child import LOG, REPORTS, name_of
+from ._pytest_names import evaluate_skip_marks, evaluate_xfail_marks, tear_down_to
+from .pytest_child import ALONE, LOG, REPORTS, is_subtest, name_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -30,6 +30,7 @@ DEFAULT_STEPS = 200
 MORE_STEPS = 5  # times as many are tried once, if the default gives no verdict
 OPTIONS = ("max_growth", "max_peak", "capacity", "warmup", "limits", "suppressions")
 PASSED, EXCEEDED, INCONCLUSIVE = 0, 1, 3
+RANKS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")  # each of a launcher's keeps a folder of its own
 LOG_LINES_SHOWN = 30
 LONGEST_FOLDER_NAME = 100
 # These would make the child an xdist worker, or measure its coverage, which takes memory and the trace function.
@@ -79,6 +80,7 @@ class Trial:
     def __init__(self, item: pytest.Item) -> None:
         self.item = item
         self.reports: dict[str, pytest.TestReport] = {}
+        self.subtests: list[pytest.TestReport] = []
         self.status, self.said, self.log = PASSED, "", ""
         self.has_warning = False
 
@@ -93,10 +95,10 @@ class Trial:
         if self._has_run_through() and self.status == EXCEEDED:
             pytest.fail(self.said, pytrace=False)
         if self._has_run_through() and self.status == INCONCLUSIVE:
-            pytest.skip(f"memcurve has no verdict: {self.said}")
+            pytest.fail(f"memcurve has no verdict, so give the test more steps: {self.said}", pytrace=False)
 
     def _has_run_through(self) -> bool:
-        return "call" in self.reports and self.reports["call"].passed
+        return "call" in self.reports and self.reports["call"].passed and not any(one.failed for one in self.subtests)
 
     def _folder(self) -> tuple[Path, bool]:
         """Return the run folder, and whether the user has asked to keep it."""
@@ -106,7 +108,10 @@ class Trial:
             return Path(tempfile.mkdtemp(prefix=f"memcurve-{name}-")), False
         # Two tests' names may differ only in what was replaced.
         digest = hashlib.sha256(self.item.nodeid.encode(errors="replace")).hexdigest()[:6]
-        return config.invocation_params.dir / out / f"{name}-{digest}", True
+        rank = next(
+            (f"-rank-{os.environ[variable]}" for variable in RANKS if os.environ.get(variable, "").isdigit()), ""
+        )
+        return config.invocation_params.dir / out / f"{name}-{digest}{rank}", True
 
     def _launch(self, options: list[str], steps: int) -> None:
         try:
@@ -133,6 +138,7 @@ class Trial:
 
     def _wait_for(self, command: list[str]) -> None:
         environment = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
+        environment[ALONE] = "1"
         folder = self.item.config.invocation_params.dir
         with tempfile.TemporaryFile("w+", errors="replace") as said:
             with subprocess.Popen(
@@ -146,14 +152,17 @@ class Trial:
             self.said = _finding_first(said.read())
 
     def _read(self, scratch: Path, folder: Path) -> None:
-        config, self.reports = self.item.config, {}
+        config, self.reports, self.subtests = self.item.config, {}, []
         for line in _lines(scratch / REPORTS):
             report = config.hook.pytest_report_from_serializable(config=config, data=json.loads(line))
             report.nodeid = self.item.nodeid
             if isinstance(report.longrepr, list):  # JSON has no tuples
                 report.longrepr = tuple(report.longrepr)
             report.user_properties = [tuple(pair) for pair in report.user_properties]
-            self.reports[report.when] = report
+            if is_subtest(report):
+                self.subtests.append(report)
+            else:
+                self.reports[report.when] = report
         self.log = "\n".join(_lines(scratch / LOG)[-LOG_LINES_SHOWN:])
         self.has_warning = any(line.startswith("warn,") for line in _lines(folder / "findings.csv"))
 
@@ -214,9 +223,9 @@ def run_gated(item: pytest.Item, following: pytest.Item | None, mark: pytest.Mar
         arguments = {"warning_message": message, "nodeid": item.nodeid, "when": "runtest", "location": None}
         hooks.pytest_warning_recorded.call_historic(kwargs=arguments)
     # Earlier tests may have left fixtures in this process for our sake, which the next one has no use for.
-    ours = _report(item, "teardown", lambda: item.session._setupstate.teardown_exact(following))
+    ours = _report(item, "teardown", lambda: tear_down_to(item, following))
     teardown = ours if ours.failed else trial.reports.get("teardown", ours)
-    for report in (setup, call, teardown) if call is not None else (setup, teardown):
+    for report in (setup, *trial.subtests, call, teardown) if call is not None else (setup, teardown):
         hooks.pytest_runtest_logreport(report=report)
     hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True

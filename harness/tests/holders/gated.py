@@ -62,6 +62,18 @@ def test_fails_by_a_crash():
     os._exit(7)
 
 
+@pytest.mark.memcurve(steps=15)
+def test_fails_with_no_verdict():
+    history.append(bytes(4_999_999) + b"x")
+
+
+@pytest.mark.memcurve(max_growth="1KiB/step")
+def test_passes_with_subtests(subtests):
+    for width in range(5):
+        with subtests.test(width=width):
+            assert width < 5
+
+
 @pytest.mark.skipif(True, reason="not here")
 @pytest.mark.memcurve
 def test_skipped():
