@@ -8,51 +8,44 @@
 
 #include "engine.h"
 
-enum {
-    EPOCHS = 8,
-    BATCHES = 100,
-    BATCH_ROWS = 256,
-    BATCHES_PER_S = 40,
-    MOST_LATE_NS = 50000000,
-    NS_PER_S = 1000000000
-};
+enum { EPOCHS = 8, BATCHES = 100, BATCH_ROWS = 256, BATCHES_PER_S = 40, NS_PER_S = 1000000000 };
 
-/* Batches arrive at their own pace, as from storage, whatever the speed of the device. Returns false if this one
- * had been waiting for long. */
-static bool await_batch(struct timespec *due) {
+/* Batches arrive at their own pace, as from storage, whatever the speed of the device. */
+static void await_batch(struct timespec *due) {
     long due_ns = due->tv_nsec + NS_PER_S / BATCHES_PER_S;
     *due = (struct timespec){due->tv_sec + due_ns / NS_PER_S, due_ns % NS_PER_S};
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, due, NULL);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec - due->tv_sec) * NS_PER_S + now.tv_nsec - due->tv_nsec < MOST_LATE_NS;
 }
 
-/* Returns whether every rank kept up with its batches. */
-static bool evaluate(Trainer *trainer, const Model *model) {
+/* Returns the batches that it took in a second. A busy machine or a large model sets a slower pace. */
+static double evaluate(Trainer *trainer, const Model *model) {
     Runtime *runtime = &trainer->runtime;
     memcurve_phase("evaluation");
     Tensor *total = tensor_full(runtime, 1, 1, 0);
-    bool kept_up = true;
-    struct timespec due;
-    clock_gettime(CLOCK_MONOTONIC, &due);
+    struct timespec began, ended;
+    clock_gettime(CLOCK_MONOTONIC, &began);
+    struct timespec due = began;
+    int batches = 0;
 
     runtime->no_grad = !trainer->leaky;
-    for (int index = 1; index <= BATCHES && trainer_goes_on(trainer); index++) {
-        kept_up &= await_batch(&due);
-        Batch batch = data_batch(runtime, trainer->seed, -index, BATCH_ROWS);
+    while (batches < BATCHES && trainer_goes_on(trainer)) {
+        await_batch(&due);
+        batches++;
+        Batch batch = data_batch(runtime, trainer->seed, -batches, BATCH_ROWS);
         Tensor *loss = ALLOCATES(model_loss(model, batch));
         tensor_rebind(&total, tensor_add(total, loss));
         tensor_release(loss);
         batch_release(&batch);
     }
     runtime->no_grad = false;
+    clock_gettime(CLOCK_MONOTONIC, &ended);
 
     float mean = trainer_mean(trainer, tensor_item(total) / BATCHES);
     if (runtime->backend.rank == 0 && runtime_ok(runtime))
         printf("evaluation: loss %.6f\n", mean);
     tensor_release(total);
-    return trainer_mean(trainer, kept_up ? 0 : 1) == 0;
+    double seconds = (double)(ended.tv_sec - began.tv_sec) + (double)(ended.tv_nsec - began.tv_nsec) / NS_PER_S;
+    return trainer_mean(trainer, (float)(batches / seconds));
 }
 
 static void train(Trainer *trainer) {
@@ -60,17 +53,15 @@ static void train(Trainer *trainer) {
     double activations = expected_on_device((long)BATCH_ROWS * DATA_FEATURES) +
                          (MODEL_LAYERS - 1) * expected_on_device(BATCH_ROWS * model_width(&trainer->runtime)) +
                          expected_on_device((long)BATCH_ROWS * DATA_CLASSES);
-    Expectation expected = {"deviceN.allocated", .stretch = "after the last step"};
+    Expectation expected = {"deviceN.allocated", .stretch = "after the last step",
+                            .per_second = BATCHES_PER_S * activations};
     trainer_default_epochs(trainer, EPOCHS);
     trainer_expect(trainer, trainer->leaky, expected);
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);
     engine_run_all(&(Engine){.trainer = trainer, .model = &model});
-    /* A busy machine or a large model sets a pace of its own, and then the rate cannot be predicted. */
-    if (evaluate(trainer, &model)) {
-        expected.per_second = BATCHES_PER_S * activations;
-        trainer_expect(trainer, trainer->leaky, expected);
-    }
+    expected.per_second = evaluate(trainer, &model) * activations;
+    trainer_expect(trainer, trainer->leaky, expected);
     model_release(&model);
 }
 

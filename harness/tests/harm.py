@@ -36,10 +36,14 @@ class Program:
     preload: str = ""
     varies: str = "$^"  # a pattern for what differs between any two runs
     is_short: bool = False
+    is_optional: bool = False  # ci/test does not install it, so it is tried only where it happens to be
+
+
+OPTIONAL_TOOLS = ("gfortran", "rustc", "nvcc", "node", "java", "sqlite3", "xz", "gdb")
 
 
 def tool(name, script, **settings):
-    return Program(name, script, f"command -v {name}", **settings)
+    return Program(name, script, f"command -v {name}", is_optional=name in OPTIONAL_TOOLS, **settings)
 
 
 def python(name, source, **settings):
@@ -123,7 +127,7 @@ TABLE = [
     compiler("gcc", is_short=True),
     compiler("gcc", "-static"),
     compiler("gcc", "-fsanitize=address"),
-    compiler("clang"),
+    compiler("clang", is_optional=True),
     tool("c++", CXX),
     tool("gfortran", f"printf '{FORTRAN}' >a.f90 && gfortran a.f90 && ./a.out"),
     tool("rustc", f"printf %s {shlex.quote(RUST)} >a.rs && rustc a.rs && ./a"),
@@ -190,7 +194,8 @@ class HarmCase(Case):
 
     def compare(self, program):
         if self.execute("sh", "-c", program.needs, env=ENVIRONMENT).returncode:
-            self.skipTest("it is not installed")
+            self.assertTrue(program.is_optional, f"{program.name} is missing, though ci/test installs it")
+            self.skipTest(f"{program.name} is not installed")
         status, output, errors = self.outcome(program)
         self.assertEqual(status, program.status, output + errors)
         watcher = (MEMCURVE, "--out", self.scratch / "run", "--")

@@ -4,7 +4,7 @@ add_dependencies(conformance memcurve-backends)
 foreach(ranks 1 3)
   set(command ${MPIEXEC_EXECUTABLE} -np ${ranks} $<TARGET_FILE:conformance>)
   memcurve_test(conformance/cpu/${ranks} kernels ${command} cpu)
-  set_tests_properties(conformance/cpu/${ranks} PROPERTIES SKIP_RETURN_CODE 255)
+  set_property(TEST conformance/cpu/${ranks} PROPERTY SKIP_RETURN_CODE) # it runs anywhere, so no status is a skip
   memcurve_test(conformance/cuda/${ranks} gpu ${command} cuda)
 endforeach()
 
