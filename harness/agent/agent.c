@@ -82,6 +82,7 @@ static void restart_in_child(void) {
     if (parents)
         syscall(SYS_munmap, parents, CHANNEL_SLOT_BYTES);
     thread_state = (ThreadState){.busy = thread_state.busy, .random = thread_state.random};
+    agent->is_forked = true;
     accounts_restart_in_child();
     attach();
     errno = saved_errno;

@@ -1,10 +1,11 @@
 /* What the agent's files share. The agent lives in other people's processes, so it keeps to these rules:
- * it needs only the C library of glibc 2.28, starts no thread of its own, keeps no descriptor, never calls malloc on
- * its own behalf, leaves errno as it found it, takes little of a thread's stack, and never waits for a lock of the
- * job's. */
+ * it needs only the C library of glibc 2.28, starts no thread but the one of helper.c, keeps no descriptor, never calls
+ * malloc on its own behalf, leaves errno as it found it, takes little of a thread's stack, and never waits for a lock
+ * of the job's. */
 #ifndef MEMCURVE_AGENT_H
 #define MEMCURVE_AGENT_H
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -36,6 +37,8 @@ enum {
     ARENA_MAPPING_BYTES = 2 << 20,
     ARENA_BLOCK_BYTES = 32 << 20,
     PACE_LOWS = 4,
+    RISES_OWN_METRICS = 5,
+    RISES_GAUGES = RISES_OWN_METRICS + CHANNEL_COUNTERS,
 };
 
 /* A cheap guess at "the same call site", and what is known of the blocks from there. See tracker.c. */
@@ -141,13 +144,33 @@ typedef struct {
     int64_t resident_bytes;
 } Survey;
 
-/* A thread that the Python package wants, and that is not yet needed. See helper.c. */
+typedef enum { TASK_SEARCH, TASK_POOLS, TASK_COUNT } Task;
+
+/* The Python package's tasks, and the thread that may run them. See helper.c. */
 typedef struct {
-    void *unstarted;    /* Python's list */
-    const void *thread; /* the state of the job's only one */
-    uint32_t seen_tick, unmarked_from;
-    bool is_postponed, is_stepping;
+    bool has_tasks;
+    uint32_t seen_tick;
+    void *tasks[TASK_COUNT]; /* Python's functions */
+    int64_t pools_due_ns;
+    uint32_t reasons, marks_served;
+    bool job_has_threads, is_serving, is_call_pending;
+    bool thread_lock, has_thread;
+    pthread_t thread;
+    pid_t thread_id;
 } Helper;
+
+/* Counts how often the floor of one metric has reached a new height. See rises.c. */
+typedef struct {
+    int64_t last[2], record, recent_record;
+    uint32_t polls, rises;
+} Gauge;
+
+typedef struct {
+    int64_t next_step, polled_step, polled_ns;
+    uint32_t next_tick, unmarked_from, polls_between_steps, quiet_polls;
+    uint32_t stride; /* the search's last answer */
+    Gauge at_steps[RISES_GAUGES], between_steps[RISES_GAUGES];
+} Rises;
 
 /* A counter is the sum of what those who set it have last said. */
 typedef enum { PART_JOB, PART_POOLS, PART_CPU_TENSORS, PART_COUNT } CounterPart;
@@ -163,10 +186,12 @@ typedef struct {
     uint32_t wakings;    /* how often the tracker has left its rest, plus one */
     uint32_t tick, channel_tick, seen_tick;
     Helper helper;
+    bool is_forked;
     _Alignas(64) int32_t tracked_estimate;
     uint32_t size_growing_until[64]; /* of the keys of each size class: a first test, which stays in the cache */
     _Alignas(64) Pace pace;
     Survey survey;
+    Rises rises;
     _Alignas(64) bool unwind_lock, marks_lock, mappings_lock;
     int64_t debt_ns, debt_time_ns;
     uint32_t stack_bytes, name_count, mapping_count;
@@ -183,9 +208,10 @@ typedef struct {
     int64_t *lane_bytes; /* in its own lane; NULL while it has none */
     uint64_t random;
     uint32_t wakings, work_bytes;
-    uint16_t lane; /* 0: none yet */
-    bool is_aside; /* working for memcurve, not for the job */
-    bool busy;     /* in the agent already: through a signal, or a library that it called */
+    int python_line; /* that it is on, while lines are watched */
+    uint16_t lane;   /* 0: none yet */
+    bool is_aside;   /* working for memcurve, not for the job */
+    bool busy;       /* in the agent already: through a signal, or a library that it called */
 } ThreadState;
 
 extern Agent *agent;
@@ -226,8 +252,9 @@ static inline bool range_holds(Range range, uintptr_t address) {
 
 /* heap.c */
 Aside heap_start(void);
-/* For the Python package: while it is aside, what this thread takes and frees is not counted and gets no sites. */
-EXPORT void memcurve_agent_aside(int is_aside);
+/* What this thread takes while it is aside is memcurve's own: it is not counted, whoever frees it, and gets no sites.
+ */
+void heap_set_aside(bool is_aside);
 /* For the Python package: the bytes that are counted for a live block of `bytes`; 0 if it does not look like malloc's.
  */
 EXPORT size_t memcurve_agent_block_bytes(void *block, size_t bytes);
@@ -276,16 +303,15 @@ void pace_note_work(int64_t bytes);
 /* Whether steps have been marked, and the next is not overdue at this tick of the channel's. */
 bool pace_has_steps(uint32_t channel_tick);
 
-/* helper.c: for the Python package, with the GIL. `unstarted` is a list of one function, which is taken out of it when
- * a thread is started to run it. */
-EXPORT void memcurve_agent_want_helper(void *unstarted);
-EXPORT void memcurve_agent_forget_helper(void *unstarted);
-void helper_consider(int metric);
+/* helper.c */
+/* For when the job has started a thread. */
+void helper_note_thread(void);
+void helper_consider(uint32_t tick);
 
 /* For when the job has taken more of something. */
-static inline void helper_note_work(int metric) {
-    if (LOAD(agent->helper.is_postponed))
-        helper_consider(metric);
+static inline void helper_note_work(void) {
+    if (LOAD(agent->helper.has_tasks) && LOAD(agent->helper.seen_tick) != LOAD(agent_channel->tick))
+        helper_consider(LOAD(agent_channel->tick));
 }
 
 /* marks.c */
@@ -306,7 +332,10 @@ void mappings_note_resident(Range mapping, int64_t bytes);
 /* tracker.c: follows a sample of the live blocks. `weight` is the bytes that this one stands for. It never waits.
  * Returns the block's site, or 0 if it was given none. */
 uint32_t tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller);
-void tracker_remove(AgentMemory *memory, uintptr_t address);
+/* Remembers a block as memcurve's own, if there is room. */
+bool tracker_add_own(AgentMemory *memory, uintptr_t address);
+/* Returns whether it was one of those. */
+bool tracker_remove(AgentMemory *memory, uintptr_t address);
 /* For a block that is cut up: each piece that is left takes its share of the weight. An empty piece is none. */
 void tracker_split(AgentMemory *memory, int metric, Range whole, const Range pieces[2]);
 /* The calling thread's site under another metric, outside the budget; or 0. */

@@ -127,7 +127,7 @@ static void leave_lane(void *unused) {
 
 static __attribute__((noinline, cold)) void count_without_lane(AgentMemory *memory, int64_t bytes) {
     ADD(memory->shared.lanes[0].bytes, bytes);
-    if (thread_state.lane == LANE_SHARED)
+    if (thread_state.lane == LANE_SHARED || thread_state.is_aside)
         return;
     thread_state.lane = LANE_SHARED;
     for (uint32_t lane = 1; lane < CHANNEL_LANES; lane++) {
@@ -156,7 +156,7 @@ static inline void count(AgentMemory *memory, int64_t bytes) {
 }
 
 /* Without its lane the thread goes the long way, where the flag is read. */
-void memcurve_agent_aside(int is_aside) {
+void heap_set_aside(bool is_aside) {
     AgentMemory *memory = LOAD(agent->counting);
     bool has_lane = memory && thread_state.lane != 0 && thread_state.lane != LANE_SHARED;
     thread_state.is_aside = is_aside;
@@ -197,8 +197,13 @@ static void track_large(AgentMemory *memory, void *block, int64_t bytes, uintptr
 
 static __attribute__((noinline)) void *taken_in_general(void *block, uintptr_t caller) {
     AgentMemory *memory = LOAD(agent->counting);
-    if (!memory || !block || thread_state.is_aside)
+    if (!memory || !block)
         return block;
+    if (thread_state.is_aside) {
+        if (!tracker_add_own(memory, (uintptr_t)block))
+            count(memory, (int64_t)usable_bytes(block));
+        return block;
+    }
     int64_t bytes = (int64_t)usable_bytes(block), grain = LOAD(agent->grain_bytes), trip = LOAD(agent->trip_bytes);
     int64_t work = TRACKER_GRAIN_BYTES;
     count(memory, bytes);
@@ -216,7 +221,7 @@ static __attribute__((noinline)) void *taken_in_general(void *block, uintptr_t c
             tracker_add(SITE_HEAP, (uintptr_t)block, (size_t)bytes, (size_t)weight, caller);
     }
     pace_note_work(work);
-    helper_note_work(SITE_HEAP);
+    helper_note_work();
     return block;
 }
 
@@ -247,10 +252,8 @@ static void leaving(void *block) {
     if (!memory)
         return;
     size_t bytes = usable_bytes(block);
-    if (!thread_state.is_aside)
+    if (!tracker_candidates(memory, (uintptr_t)block) || !tracker_remove(memory, (uintptr_t)block))
         count(memory, -(int64_t)bytes);
-    if (tracker_candidates(memory, (uintptr_t)block))
-        tracker_remove(memory, (uintptr_t)block);
     if (bytes >= ARENA_BLOCK_BYTES)
         mappings_note_block(block, bytes, 0);
 }

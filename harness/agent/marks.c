@@ -226,7 +226,7 @@ void marks_set_tensor_pool(int64_t bytes) {
     thread_state.busy = false;
 }
 
-static int64_t read_metric(const SlotState *state, const char *metric) {
+int64_t marks_read(const SlotState *state, const char *metric) {
     bool counts_heap = LOAD(agent->counting) != NULL;
     if (strcmp(metric, "host.heap") == 0) {
         int64_t bytes = heap_live_bytes(); /* below 0 in a child that frees what it inherited */
@@ -255,7 +255,7 @@ int64_t memcurve_agent_read(const char *metric) {
     int saved_errno = errno;
     thread_state.busy = true;
     agent_lock(&agent->marks_lock);
-    int64_t value = read_metric(&memory->shared.state, metric);
+    int64_t value = marks_read(&memory->shared.state, metric);
     agent_unlock(&agent->marks_lock);
     thread_state.busy = false;
     errno = saved_errno;

@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "agent.h"
+#include "python_api.h"
 
 enum { NONE = -1, WINDOW_BYTES = 4096, CODE_HEAD_BYTES = 128, OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
 enum { THREAD_NEXT = 8, MAX_THREADS = 1024, MAX_DEPTH = 1024 };
@@ -28,15 +28,17 @@ typedef struct {
     int owner, entry_owner;       /* a frame; from this owner up it only marks an entry from C */
     int file, function, first_line, instructions; /* PyCodeObject */
     int ascii_data, unicode_data;                 /* a compact str */
+    int tracer;                                   /* PyThreadState: c_tracefunc */
+    int inner_frame, variables; /* PyFrameObject, where there is no PyFrame_GetVar: f_frame, and localsplus in that */
 } Layout;
 
 static const Layout LAYOUTS[] = {
-    {9, 24, NONE, 32, 24, 32, 104, 1, NONE, 0, 104, 112, 40, 0, 48, 72},
-    {10, 24, NONE, 32, 24, 32, 96, 2, NONE, 0, 104, 112, 40, 0, 48, 72},
-    {11, 56, 8, 304, 48, 32, 56, 0, NONE, 0, 112, 120, 72, 184, 48, 72},
-    {12, 56, 0, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56},
-    {13, 72, NONE, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56},
-    {14, 72, NONE, 240, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56},
+    {9, 24, NONE, 32, 24, 32, 104, 1, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 360},
+    {10, 24, NONE, 32, 24, 32, 96, 2, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 352},
+    {11, 56, 8, 304, 48, 32, 56, 0, NONE, 0, 112, 120, 72, 184, 48, 72, 72, 24, 72},
+    {12, 56, 0, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56, 72, NONE, NONE},
+    {13, 72, NONE, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56, 88, NONE, NONE},
+    {14, 72, NONE, 240, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56, 88, NONE, NONE},
 };
 
 static struct {
@@ -119,6 +121,33 @@ uint64_t python_depth(void) {
     if (thread)
         memcpy(&depth, thread + python.layout->depth, sizeof depth);
     return depth;
+}
+
+bool python_has_layout(void) {
+    return python.layout != NULL;
+}
+
+PyTracer *python_tracer_of(const void *thread) {
+    return *(PyTracer *const *)((const char *)thread + python.layout->tracer);
+}
+
+/* Before 3.12 the interpreter only offers to fill the frame's own dict, which the job would see. */
+PyObject *python_variable(PyObject *frame, PyObject *name, ssize_t slot) {
+    if (py.PyFrame_GetVar) {
+        PyObject *value = py.PyFrame_GetVar(frame, name);
+        if (!value)
+            py.PyErr_Clear();
+        return value;
+    }
+    if (!python.layout)
+        return NULL;
+    char *inner =
+        python.layout->inner_frame == NONE ? (char *)frame : *(char **)((char *)frame + python.layout->inner_frame);
+    PyObject *value = ((PyObject **)(inner + python.layout->variables))[slot];
+    if (value && value->type == (void *)py.PyCell_Type)
+        return py.PyCell_Get(value);
+    py.Py_IncRef(value);
+    return value;
 }
 
 bool python_is_interpreter_loop(uintptr_t address) {

@@ -6,12 +6,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "helper.h"
 #include "resources.h"
 
 enum { STARTING_THREADS = 64, CHILDREN = 1024, CHILDREN_CHECKED_AT_A_START = 8 };
 
 #define FOR_EACH_STARTER(DO)                                                                                           \
-    DO(pthread_create) DO(fork) DO(posix_spawn) DO(posix_spawnp) DO(execve) DO(execv) DO(execvp)
+    DO(pthread_create) DO(fork) DO(posix_spawn) DO(posix_spawnp) DO(execve) DO(execv) DO(execvp) DO(unshare) DO(setns)
 FOR_EACH_STARTER(DECLARE_NEXT)
 
 /* What a new thread is to run, from pthread_create until it has begun. */
@@ -69,6 +70,7 @@ static Start *take_start(void) {
 
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*routine)(void *),
                           void *argument) {
+    helper_note_thread();
     Start *start = LOAD(agent->counting) && threads.has_key ? take_start() : NULL;
     if (!start)
         return NEXT(pthread_create)(thread, attributes, routine, argument);
@@ -83,6 +85,19 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
         agent_unlock(&start->is_taken);
     }
     return status;
+}
+
+/* The kernel lets only a process with one thread into a new user or mount namespace. */
+EXPORT int unshare(int flags) {
+    if (!resources_in_vfork_child())
+        memcurve_agent_dismiss_helper();
+    return NEXT(unshare)(flags);
+}
+
+EXPORT int setns(int descriptor, int kinds) {
+    if (!resources_in_vfork_child())
+        memcurve_agent_dismiss_helper();
+    return NEXT(setns)(descriptor, kinds);
 }
 
 /* A child can be waited for in many ways, or in none. So a few are looked up whenever another starts, which keeps

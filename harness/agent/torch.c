@@ -6,19 +6,23 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "helper.h"
 #include "marks.h"
 #include "memcurve.h"
 #include "resources.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
 #define REPORT "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+/* The same before PyTorch 2.0, with int64_t for size_t */
+#define OLD_REPORT "_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE"
 /* c10::memoryProfilingEnabled(), without which the CPU's allocator reports nothing */
 #define IS_PROFILING "_ZN3c1022memoryProfilingEnabledEv"
 /* c10::alloc_cpu(size_t) and c10::free_cpu(void *) */
 #define ALLOCATE "_ZN3c109alloc_cpuEm"
 #define FREE "_ZN3c108free_cpuEPv"
 
-enum { DEVICE_TYPE_CPU = 0, DEVICE_TYPE_CUDA = 1 };
+/* Up to PyTorch 2.10 a build for ROCm reports its GPUs as HIP's. */
+enum { DEVICE_TYPE_CPU = 0, DEVICE_TYPE_CUDA = 1, DEVICE_TYPE_HIP = 6 };
 /* Under the size from which malloc maps a block, since freeing one of those would change its thresholds. */
 enum { PROBE_BYTES = 32 << 10 };
 
@@ -85,22 +89,40 @@ static void note_cuda_tensor(void *block, int64_t bytes, int64_t allocated, int6
     memcurve_agent_request(bytes > 0 ? MEMCURVE_REQUEST_ALLOCATED : MEMCURVE_REQUEST_RELEASED, name.text, block, bytes);
 }
 
-EXPORT Report torch_report __asm__(REPORT);
-
-void torch_report(void *block, int64_t bytes, size_t allocated, size_t reserved, uint64_t device) {
-    static void *known;
-    int saved_errno = errno, type = (int)(device & 0xFF), index = (int)(device >> 8 & 0xFF);
-    Report *original = (Report *)find_in_torch(&known, REPORT, CALLER);
-    if (type == DEVICE_TYPE_CUDA && index <= INT8_MAX)
+static inline void note_report(void *block, int64_t bytes, size_t allocated, size_t reserved, uint64_t device,
+                               uintptr_t caller) {
+    int type = (int)(device & 0xFF), index = (int)(device >> 8 & 0xFF);
+    if ((type == DEVICE_TYPE_CUDA || type == DEVICE_TYPE_HIP) && index <= INT8_MAX)
         note_cuda_tensor(block, bytes, (int64_t)allocated, (int64_t)reserved, index);
     /* Tensors in shared memory are reported too, with no total. So is the freeing of the very last tensor. */
-    else if (type == DEVICE_TYPE_CPU && allocated > 0 && cpu_has_pool(CALLER))
+    else if (type == DEVICE_TYPE_CPU && allocated > 0 && cpu_has_pool(caller))
         note_cpu_tensor(block, bytes, (int64_t)allocated);
     else if (type == DEVICE_TYPE_CPU && bytes < 0 && LOAD(cpu.source) == SOURCE_POOL)
         memcurve_agent_request(MEMCURVE_REQUEST_RELEASED, NULL, block, 0);
-    errno = saved_errno;
-    if (original && original != torch_report)
-        original(block, bytes, allocated, reserved, device);
+}
+
+#define DEFINE_REPORT(name, symbol)                                                                                    \
+    EXPORT Report name __asm__(symbol);                                                                                \
+    void name(void *block, int64_t bytes, size_t allocated, size_t reserved, uint64_t device) {                        \
+        static void *known;                                                                                            \
+        int saved_errno = errno;                                                                                       \
+        Report *original = (Report *)find_in_torch(&known, symbol, CALLER);                                            \
+        note_report(block, bytes, allocated, reserved, device, CALLER);                                                \
+        errno = saved_errno;                                                                                           \
+        if (original && original != (name))                                                                            \
+            original(block, bytes, allocated, reserved, device);                                                       \
+    }
+
+DEFINE_REPORT(torch_report, REPORT)
+DEFINE_REPORT(torch_old_report, OLD_REPORT)
+
+int64_t memcurve_agent_hears_torch(void) {
+    void *library = dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
+    bool has_report = library && (dlsym(library, REPORT) || dlsym(library, OLD_REPORT));
+    if (library)
+        dlclose(library);
+    dlerror();
+    return has_report;
 }
 
 EXPORT IsProfiling torch_is_profiling __asm__(IS_PROFILING);

@@ -42,6 +42,7 @@ enum {
     MAX_GRAIN_DOUBLINGS = 16,
     MAX_WEIGHT_UNITS = (1 << 18) - 1,
     MAX_WEIGHT_DOUBLINGS = 20,
+    OWN_BLOCK = 31, /* in place of the doublings */
     /* A sample of small blocks sets records by chance. One of up to so many is no sign once half of it has gone. */
     CHANCE_RECORD = 32,
     TICKS_PER_TICK_AMONG_STEPS = 1000 / CHANNEL_TICK_MS,
@@ -287,7 +288,7 @@ static void fill_entry(AgentMemory *memory, Tracked *entry, uintptr_t address, O
 
 uint32_t tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller) {
     if (metric != SITE_HEAP)
-        helper_note_work(metric);
+        helper_note_work();
     uint32_t *size_growing_until = &agent->size_growing_until[__builtin_clzll(bytes | 1)], tick = current_tick();
     bool must_grow = metric == SITE_HEAP && bytes < HUGE_BYTES && follows_only_growth(tick);
     if (thread_state.busy || thread_state.is_aside || (must_grow && tick >= LOAD(*size_growing_until)))
@@ -329,16 +330,26 @@ static inline bool take_out(AgentMemory *memory, uintptr_t address, Origin *orig
         *origin = entry->origin;
         STORE(entry->address, 0);
         __atomic_and_fetch(&memory->tags[bucket], ~((uint64_t)0xFF << 8 * way), __ATOMIC_RELEASE);
-        count_block(memory, *origin, -1);
+        if (origin->doublings != OWN_BLOCK)
+            count_block(memory, *origin, -1);
         count_tracked(address, -1);
         return true;
     }
     return false;
 }
 
-void tracker_remove(AgentMemory *memory, uintptr_t address) {
+bool tracker_add_own(AgentMemory *memory, uintptr_t address) {
+    Tracked *entry = claim_entry(memory, address);
+    if (entry) {
+        entry->origin = (Origin){.doublings = OWN_BLOCK};
+        PUBLISH(entry->address, address);
+    }
+    return entry != NULL;
+}
+
+bool tracker_remove(AgentMemory *memory, uintptr_t address) {
     Origin origin;
-    take_out(memory, address, &origin);
+    return take_out(memory, address, &origin) && origin.doublings == OWN_BLOCK;
 }
 
 void tracker_split(AgentMemory *memory, int metric, Range whole, const Range pieces[2]) {

@@ -95,7 +95,7 @@ class Python(Case):
                 self.assert_near(run.row("host.heap")["rate"], 20000)
                 self.assertEqual((run.row("host.heap")["phase"], run.row("kept")["peak"]), ("load", "300"))
                 self.assertEqual(run.curve("host.heap")[-1]["epoch"], "6")
-                if 9 <= minor <= 14:
+                if minor >= 9:  # so a newer Python fails here until the agent knows it
                     self.assertEqual(run.sites[0]["site"], marked_line(script))
                     self.assertIn(f"work ({script}:7)", run.sites[0]["stack"])
                 else:
@@ -120,6 +120,7 @@ class Python(Case):
         run = self.live("--", "python3", "-c", "import torch, time; time.sleep(0.3); print(torch.__version__)")
         self.assertEqual(run.stdout, "99\n")
         self.assertIn("the Python adapter lost the step marks", run.stderr)
+        self.assertIn("this PyTorch has no torch.compiler.is_dynamo_compiling", run.stderr)
 
     def test_the_module_does_nothing_outside_the_harness(self):
         done = self.execute("python3", self.write("a.py", SCRIPT), env={"PYTHONPATH": str(ROOT / "harness/python")})

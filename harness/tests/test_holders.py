@@ -125,9 +125,10 @@ class Holders(HoldersCase):
 
     def test_a_healthy_job_is_not_searched(self):
         job = "import memcurve, sys\nfor _ in range(2000):\n    bytes(50_000)\n    memcurve.step()\nprint(*sys.modules)"
+        job += "\nprint('loaded' * ('memcurve.holders.objects' in sys.modules['memcurve.holders.loading']._modules))"
         modules = self.watch("-c", job, status=0).stdout.split()
         self.assertIn("memcurve.holders.watch", modules)
-        self.assertNotIn("memcurve.holders.objects", modules)
+        self.assertNotIn("loaded", modules)
 
     def test_a_holder_that_fills_and_empties_is_weighed_near_its_top(self):
         job = """

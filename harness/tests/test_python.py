@@ -7,7 +7,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from support import MIB, ROOT, Case, read_csv
+from support import MEMCURVE, MIB, ROOT, Case, read_csv
 
 FAKES = {"PYTHONPATH": str(Path(__file__).resolve().parent / "fakes")}
 PACKAGE = str(ROOT / "harness" / "python")
@@ -71,20 +71,41 @@ class StartUp(PythonCase):
         self.assertEqual(phases, ["", "farewell", "tear-down"])
 
     def test_a_function_whose_source_has_changed_is_left_alone(self):
-        self.write("library.py", "def function():\n    return len('old')\n")
-        run = self.python("""
-            import library
-            from memcurve._observe import observe
-            open("library.py", "w").write("def function():\\n    return abs(7)\\n")
+        source = """
+            import library, sys
+            from memcurve._recompile import observe
+            open("library.py", "w").write(sys.argv[1])
             try:
                 observe(library.function, "a test", print)
             except ValueError as error:
                 print(library.function(), str(error).endswith("library.py is not the source of function"))
+        """
+        job, text = self.write("job.py", textwrap.dedent(source)), "def function():\n    return len('old') + 1\n"
+        for old, new in (("len", "abs"), ("old", "newer"), ("+", "-")):
+            with self.subTest(new):
+                self.write("library.py", text)
+                self.assertEqual(self.live("--", sys.executable, "-B", job, text.replace(old, new)).stdout, "4 True\n")
+
+    def test_a_method_that_no_tracer_meets_keeps_its_code_and_gains_no_frame(self):
+        run = self.python("""
+            import inspect, traceback
+            from memcurve._observe import surround
+            class Engine:
+                def fire(self, event, times=1):
+                    return 1 / times
+            code = Engine.fire.__code__
+            surround(Engine, "fire", "a test", lambda _, event, **more: print(event, more) or print)
+            try:
+                print(Engine().fire("a"), Engine().fire("b", times=0))
+            except ZeroDivisionError as error:
+                print([frame.name for frame in traceback.extract_tb(error.__traceback__)])
+            print(inspect.signature(Engine().fire), inspect.unwrap(Engine.fire).__code__ is code)
         """)
-        self.assertEqual(run.stdout, "3 True\n")
+        said = ["a {}", "None", "b {'times': 0}", "division by zero", "['<module>', 'fire']", "(event, times=1) True"]
+        self.assertEqual(run.stdout.splitlines(), said)
 
     def test_a_listener_that_fails_is_reported_and_the_job_runs_on(self):
-        source = "from memcurve._observe import observe\ndef function():\n    return 7\n"
+        source = "from memcurve._recompile import observe\ndef function():\n    return 7\n"
         source += "observe(function, 'a test', lambda: 1 / 0)\nprint(function(), function())\n"
         run = self.live("--", sys.executable, self.write("job.py", source))
         self.assertEqual(run.stdout, "7 7\n")
@@ -205,6 +226,37 @@ class Pools(PythonCase):
                 self.assertEqual(run.stdout, "started CUDA\n2048 None 1\n4096 None 1\n")
                 self.assertEqual(self.facts(run)["device1.limit"], "3000")
                 self.assertEqual(self.deaths(run), ["device-memory OutOfMemoryError"])
+
+    def test_a_gpu_that_the_driver_does_not_show_is_named(self):
+        """PyTorch for ROCm is imitated by its report, after its source."""
+        source = """
+            import ctypes, memcurve, time
+            from memcurve._pools import describe_device
+            describe_device(0, is_rocm=True)
+            report = getattr(ctypes.CDLL(None), "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE")
+            report(*map(ctypes.c_uint64, (4096, 256, 256, 1024, 6)))
+            while "cannot see" not in open("run-1/watchers/0.json").read():
+                memcurve.step()
+                time.sleep(0.01)
+        """
+        run = self.python(source, "--timeout", "60s", env={"HIP_VISIBLE_DEVICES": "1", "ROCR_VISIBLE_DEVICES": "4,5"})
+        self.assertEqual(run.row("device5.allocated")["peak"], "256")
+        self.assertIn("a GPU that memcurve cannot see from the driver's side, so a pass does not cover", run.stderr)
+
+    def test_so_is_one_that_no_framework_tells_of(self):
+        source = """
+            import mmap, time
+            with open("/dev/kfd", "rb") as file:
+                device = mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ)
+            while "cannot see" not in open("run/watchers/0.json").read():
+                time.sleep(0.01)
+        """
+        job = self.write("job.py", textwrap.dedent(source))
+        command = 'mount -t tmpfs none /dev && echo >/dev/kfd && : >/dev/null && exec "$@"'
+        watcher = (MEMCURVE, "--timeout", "60s", "--out", "run", "--")
+        self.assertIn(
+            "uses an AMD GPU", self.in_namespace("sh", "-c", command, "sh", *watcher, sys.executable, job).stderr
+        )
 
     def test_two_pools_on_one_device_are_added_up(self):
         run = self.python("import cupy, jax, memcurve\ncupy.keep(512, 0)\njax.keep(256)\nmemcurve.step()\n", env=FAKES)

@@ -65,7 +65,7 @@ class Adapter(TorchCase):
         self.assert_near(run.row("device3.allocated")["rate"], MIB)
         self.assert_near(run.row("device3.allocated")["exhausted_at"], 1024)
 
-    def test_the_line_of_a_cuda_tensor_and_not_of_its_segment(self):
+    def on_stand_in(self, loop, **settings):
         if not (STAND_IN / "libcuda.so.1").exists():
             self.skipTest("the stand-in was not built")
         for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
@@ -77,8 +77,16 @@ class Adapter(TorchCase):
             "CUDA_VISIBLE_DEVICES": "2",
         }
         # PyTorch brings the real CUPTI, which needs a real driver.
-        command = ("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{overlay}" exec "$@"', "sh", PYTHON, LOOPS, "cuda_tensors")
-        run = self.live("--no-cupti", "--", *command, env=stand_in, status=1)
+        command = ("sh", "-c", f'LD_PRELOAD="$LD_PRELOAD:{overlay}" exec "$@"', "sh", PYTHON, LOOPS, loop)
+        return self.live("--no-cupti", "--timeout", "200s", "--", *command, env=stand_in, **settings)
+
+    def test_an_allocator_that_calls_python_does_not_hang(self):
+        run = self.on_stand_in("allocator_in_python")
+        self.assertEqual(run.stdout, "72\n", run.stderr)
+        self.assertNotIn("cannot see", run.stderr)
+
+    def test_the_line_of_a_cuda_tensor_and_not_of_its_segment(self):
+        run = self.on_stand_in("cuda_tensors", status=1)
         self.assertEqual(
             (run.sites[0]["metric"], run.sites[0]["site"]), ("device2.allocated", marked_line(LOOPS, "keeps a tensor"))
         )

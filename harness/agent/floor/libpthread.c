@@ -3,6 +3,7 @@
 
 STAND_IN(__pthread_key_create)
 STAND_IN(pthread_attr_getstacksize)
+STAND_IN(pthread_attr_setstacksize)
 STAND_IN(pthread_create)
 STAND_IN(pthread_detach)
 STAND_IN(pthread_getspecific)

@@ -15,47 +15,77 @@ EVENT = 8
 SOURCE, POOLS = 9, 10
 
 
-def _connect() -> tuple[Any, Any, Any]:
-    """The agent's two functions and the type of their numbers.
+def _connect() -> Any:
+    """Return the core of ctypes, if the agent is there.
 
-    They are found at start-up, since a job that dies for want of memory or descriptors can load nothing more. The
-    core of ctypes is enough for that. The package around it is slower to import, and a job's own file can hide it.
+    It is loaded at start-up, since a job that dies for want of memory or descriptors can load nothing more. The
+    package around it is slower to import, and a job's own file can hide it.
     """
     if "MEMCURVE_CHANNEL" not in os.environ:
-        return None, None, None
+        return None
     try:
         core: Any = __import__("_ctypes")
-        number = type("Number", (core._SimpleCData,), {"_type_": "q"})
-        # The GIL is kept, so that a mark is no occasion for the job's threads to switch.
-        flags, program = core.FUNCFLAG_CDECL | core.FUNCFLAG_PYTHONAPI, core.dlopen(None)
-        request, read = (
-            type("Function", (core.CFuncPtr,), {"_flags_": flags, "_restype_": result})(core.dlsym(program, name))
-            for name, result in (("memcurve_agent_request", None), ("memcurve_agent_read", number))
-        )
+        core.dlsym(core.dlopen(None), "memcurve_agent_mark")
     except (ImportError, AttributeError, OSError):
-        return None, None, None
-    return request, read, number
+        return None
+    return core
 
 
-_request, _read, _number = _connect()
-_WATCHED = _request is not None
-# Sends one step, in fewer calls than send() takes.
-send_step: Any = _request or (lambda *_: None)
-ONE_STEP = (STEP, None, None, _number(1) if _WATCHED else 1)
+_core = _connect()
+_WATCHED = _core is not None
+_number: Any = type("Number", (_core._SimpleCData,), {"_type_": "q"}) if _WATCHED else int
+_object: Any = type("Object", (_core._SimpleCData,), {"_type_": "O"}) if _WATCHED else None
+_functions: dict[str, Any] = {}
+
+
+def function(name: str, result: Any = None, keeps_gil: bool = True) -> Any:
+    """Return the agent's memcurve_agent_NAME. The GIL is kept, so that a mark is no occasion for threads to switch."""
+    if not _WATCHED:
+        return lambda *_: 0
+    flags = _core.FUNCFLAG_CDECL | _core.FUNCFLAG_PYTHONAPI * keeps_gil
+    kind = type("Function", (_core.CFuncPtr,), {"_flags_": flags, "_restype_": result})
+    return kind(_core.dlsym(_core.dlopen(None), f"memcurve_agent_{name}"))
+
+
+_request, _read = function("request"), function("read", _number)
+# A mark goes by a way of its own, on which the agent may have the search for holders take its turn.
+send_mark = function("mark")
+ONE_STEP = (STEP, None, _number(1))
 
 
 def watched() -> bool:
     return _WATCHED
 
 
+def call(name: str, *numbers: int) -> int:
+    """Call a function of the agent's helper.h with whole numbers, or with the ids of objects."""
+    if name not in _functions:
+        _functions[name] = function(name, _number)
+    return int(_functions[name](*map(_number, numbers)))
+
+
+def make(name: str, parts: object) -> Any:
+    """Return the Python function that one of the agent's calls.c makes of `parts`."""
+    if name not in _functions:
+        _functions[name] = function(name, _object)
+    return _functions[name](_number(id(parts)))
+
+
+def as_method(function: object) -> Any:
+    """Have a function that is written in C take the instance, as one written in Python does."""
+    return make("as_method", function)
+
+
+def _bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode(errors="replace")
+
+
 def send(request: int, name: str | None = None, text: str | None = None, value: int = 0) -> None:
-    if _WATCHED:
-        _request(
-            request,
-            None if name is None else name.encode(errors="replace"),
-            None if text is None else text.encode(errors="replace"),
-            _number(value),
-        )
+    _request(request, _bytes(name), _bytes(text), _number(value))
+
+
+def mark(request: int, name: str | None = None, count: int = 0) -> None:
+    send_mark(request, _bytes(name), _number(count))
 
 
 def read(metric: str) -> int | None:
@@ -75,7 +105,3 @@ def event(kind: str, text: str) -> None:
 
 def describe(key: str, value: object) -> None:
     send(DESCRIBE, key, str(value))
-
-
-def report_loss(what: str, error: BaseException) -> None:
-    describe(f"notice.{what}", f"the Python adapter lost {what}: {type(error).__name__}: {error}")

@@ -36,8 +36,8 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 
 def _jax_has_device() -> bool:
-    backends = getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", {})
-    return any(platform != "cpu" for platform in backends)
+    adapter = sys.modules.get("memcurve.adapters.jax")
+    return bool(adapter and adapter.has_gpu())
 
 
 def cause_of(error: BaseException) -> str | None:

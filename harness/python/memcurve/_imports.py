@@ -1,31 +1,35 @@
 """Marks the phase `import`, and adapts each framework right after the job has imported it.
 
-Nothing is imported that the job does not import, and sys.meta_path and the modules' loaders stay as they are.
+A finder on sys.meta_path hears of each import. It finds nothing itself: a module keeps the spec and the loader that it
+would have had, and nothing is imported that the job does not import.
 """
 
 from __future__ import annotations
 
 import sys
+from _thread import get_ident
 
-from . import _agent
+from . import _agent, _torch_names
+from ._errors import report_loss
 from ._marks import marks, on_main_thread
-from ._tracing import untraced
+from ._tracing import skipped, untraced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 # A module's name; and the file of adapters/, and the function in it, that are given the module.
 ADAPTERS = {
     "torch": ("torch", "adapt"),
-    "torch._dynamo.eval_frame": ("torch", "adapt_dynamo"),
+    _torch_names.DYNAMO: ("torch", "adapt_dynamo"),
     "torch.distributed.checkpoint": ("torch", "adapt_distributed_checkpoint"),
-    "torch.profiler._cuspy.cupti_python": ("torch", "adapt_cuspy"),
+    _torch_names.CUSPY: ("torch", "adapt_cuspy"),
     "torchdata.stateful_dataloader.stateful_dataloader": ("torchdata", "adapt"),
     "safetensors.torch": ("safetensors", "adapt"),
     "transformers.generation.utils": ("transformers", "adapt"),
     "ignite.engine.engine": ("ignite", "adapt"),
-    "jax._src.xla_bridge": ("jax", "adapt"),
+    "jax": ("jax", "adapt"),
     "cupy": ("cupy", "adapt"),
     "pyarrow": ("arrow", "adapt"),
     "IPython.core.compilerop": ("ipython", "adapt"),
@@ -35,9 +39,6 @@ ADAPTERS = {
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 PHASES_BEFORE_WORK = ("", "setup", "inference")
 
-_importlib: Any = sys.modules["_frozen_importlib"]
-_load_module = _importlib._load_unlocked
-
 
 def _adapt(name: str, module: Any) -> None:
     try:
@@ -45,45 +46,77 @@ def _adapt(name: str, module: Any) -> None:
         adapter = __import__(f"memcurve.adapters.{file}", fromlist=[function])
         getattr(adapter, function)(module)
     except Exception as error:
-        _agent.report_loss(f"the marks of {name}", error)
+        report_loss(f"the marks of {name}", error)
 
 
-@untraced
-def _begin(spec: Any) -> str | None:
-    """Begin the phase if this import calls for it, and return the phase that it interrupts."""
-    before = marks.current
-    if marks.steps or before not in PHASES_BEFORE_WORK or not on_main_thread():
-        return None
-    origin = str(spec.origin)
-    is_library = spec.name in ADAPTERS or any(folder in origin for folder in LIBRARY_FOLDERS)
-    if not is_library or spec.name.partition(".")[0] == "memcurve":
-        return None
-    marks.guess_phase("import")
-    return before
+def _may_begin_phase() -> bool:
+    return not marks.steps and marks.current in PHASES_BEFORE_WORK and on_main_thread()
 
 
-@untraced
-def _end(name: str, module: Any, before: str | None) -> None:
-    if module is not None and name in ADAPTERS:
-        _adapt(name, module)
-    if before is not None and marks.current == "import":
-        marks.guess_phase(before or ("setup" if "torch" in sys.modules else ""))
+def _hear_of_loading(spec: Any) -> None:
+    """Stand in for the loader's method, for one call."""
+    attributes = vars(spec.loader)
+
+    def begin(*_: object) -> Callable[[BaseException | None], None]:
+        attributes.pop("exec_module", None)
+        before = marks.current if _may_begin_phase() else None
+        if before is not None:
+            marks.guess_phase("import")
+
+        def end(error: BaseException | None) -> None:
+            if error is None and spec.name in ADAPTERS and spec.name in sys.modules:
+                _adapt(spec.name, sys.modules[spec.name])
+            if before is not None and marks.current == "import":
+                marks.guess_phase(before or ("setup" if "torch" in sys.modules else ""))
+
+        return untraced(end)
+
+    attributes["exec_module"] = _agent.make("surround", (spec.loader.exec_module, untraced(begin)))
 
 
-def _load_unlocked(spec: Any) -> Any:
-    module, before = None, _begin(spec)
-    try:
-        module = _load_module(spec)
-    finally:
-        _end(spec.name, module, before)
-    return module
+class MemcurveFinder:
+    def __init__(self) -> None:
+        self.asking: set[tuple[int, str]] = set()  # another finder that does as this one does would ask it in turn
+
+    @skipped
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        return self._find(self, name, path, target)
+
+    @staticmethod
+    @untraced
+    def _find(finder: MemcurveFinder, name: str, path: Any, target: Any) -> Any:
+        question = get_ident(), name
+        is_of_interest = name in ADAPTERS or (_may_begin_phase() and name.partition(".")[0] != "memcurve")
+        if not is_of_interest or question in finder.asking:
+            return None
+        finder.asking.add(question)
+        try:
+            spec = _ask_the_others(finder, name, path, target)
+        finally:
+            finder.asking.discard(question)
+        is_library = spec and (name in ADAPTERS or any(folder in str(spec.origin) for folder in LIBRARY_FOLDERS))
+        if is_library and _has_room_for_hook(spec.loader):
+            _hear_of_loading(spec)
+        return spec
+
+
+def _ask_the_others(ours: MemcurveFinder, name: str, path: Any, target: Any) -> Any:
+    finders = list(sys.meta_path)
+    for finder in finders[finders.index(ours) + 1 :] if ours in finders else ():
+        if not hasattr(finder, "find_spec"):  # one of the old kind, which is left to Python
+            break
+        if (spec := finder.find_spec(name, path, target)) is not None:
+            return spec
+    return None
+
+
+def _has_room_for_hook(loader: object) -> bool:
+    attributes = getattr(loader, "__dict__", None)
+    return type(attributes) is dict and "exec_module" not in attributes and hasattr(loader, "exec_module")
 
 
 def arm() -> None:
-    # Python leaves importlib's frames out of tracebacks, and out of the count that says which line a warning is
-    # about. It knows them by their file's name, so with that name this frame changes neither.
-    _load_unlocked.__code__ = _load_unlocked.__code__.replace(co_filename=_load_module.__code__.co_filename)
-    _importlib._load_unlocked = _load_unlocked
+    sys.meta_path.insert(0, MemcurveFinder())
     for name in ADAPTERS:  # there are some under `python -I`, where we start only when the script imports us
         if name in sys.modules:
             _adapt(name, sys.modules[name])

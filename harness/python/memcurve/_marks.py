@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from _thread import get_ident
 
-from ._agent import EPOCH, ONE_STEP, PHASE, STEP, report_loss, send, send_step
+from ._agent import EPOCH, ONE_STEP, PHASE, STEP, mark, send_mark
+from ._errors import report_loss
 from ._tracing import skipped, untraced
 
 TYPE_CHECKING = False
@@ -39,11 +40,11 @@ class Marks:
                 listener(request)
             except Exception as error:
                 self._drop(what, listener, error)
-        send(request, name)
+        mark(request, name)
 
     def _drop(self, what: str, listener: Callable[[int], None], error: Exception) -> None:
-        self.forget(listener)
         report_loss(what, error)
+        self.forget(listener)
 
     def step(self, count: int = 1) -> None:
         """Mark the end of a step, which may be the last of `count` that were not known for steps as they went by."""
@@ -56,9 +57,9 @@ class Marks:
             except Exception as error:
                 self._drop(what, listener, error)
         if count == 1:
-            send_step(*ONE_STEP)
+            send_mark(*ONE_STEP)
         else:
-            send(STEP, value=count)
+            mark(STEP, count=count)
 
     def epoch(self) -> None:
         self.epochs += 1

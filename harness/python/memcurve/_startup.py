@@ -7,10 +7,8 @@ import os
 import sys
 from time import monotonic
 
-from . import _agent, _death, _imports, holders
+from . import _agent, _death, _imports, _tasks, _torch_names, holders
 
-# Inductor's pool of compilers starts beside the first steps, imports PyTorch, forks workers, and idles or ends later.
-COMPILER_POOL = "/_inductor/compile_worker/__main__.py"
 # A briefer program is a helper, whose end is not the job's.
 MIN_LIFE_FOR_TEAR_DOWN_S = 1.0
 
@@ -22,11 +20,13 @@ def _tear_down(process: int, born: float) -> None:
 
 
 def arm() -> None:
-    if getattr(sys, "argv", None) and sys.argv[0].endswith(COMPILER_POOL):
+    # Inductor's pool of compilers starts beside the first steps, imports PyTorch, forks workers, and idles or ends.
+    if getattr(sys, "argv", None) and sys.argv[0].endswith(_torch_names.COMPILER_POOL):
         _agent.describe("role", "compiler")
         return
     _imports.arm()
     # The first to be registered runs last.
     atexit.register(_tear_down, os.getpid(), monotonic())
     atexit.register(_death.report_uncaught)
+    _tasks.arm()
     holders.arm()

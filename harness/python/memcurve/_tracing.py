@@ -6,6 +6,8 @@ can leave itself out. It also takes up any function that starts to run under a c
 
 from __future__ import annotations
 
+from . import _agent
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -75,6 +77,9 @@ class _Token:
         self.relay = relay
 
     @skipped
-    def __del__(self) -> None:
+    def end(self) -> None:
         if type(self.relay.value) is not type(self):  # or else the interpreter is shutting down
             self.deliver(self.relay)
+
+    if _agent.watched():  # Python would drop what a signal handler raises in there
+        __del__ = _agent.as_method(_agent.make("keep_exceptions", end))

@@ -9,7 +9,8 @@ import traceback
 import warnings
 
 print(sys.excepthook, sys.gettrace(), sys.getprofile(), sys.getrecursionlimit(), sys.getswitchinterval())
-print([getattr(finder, "__name__", type(finder).__name__) for finder in sys.meta_path], len(sys.path_hooks))
+finders = [getattr(finder, "__name__", type(finder).__name__) for finder in sys.meta_path]
+print([name for name in finders if name != "MemcurveFinder"], len(sys.path_hooks))
 print(threading.active_count(), threading.stack_size(), gc.callbacks, gc.get_threshold(), len(warnings.filters))
 print(sorted(os.listdir("/proc/self/fd")), os.getcwd() == os.environ["PWD"], os.umask(0))
 
@@ -26,3 +27,5 @@ for name in ("warns", "fails", "lacks", "garbled"):
         __import__(name)
     except Exception:
         traceback.print_exc()
+spec = sys.modules["warns"].__spec__
+print(type(spec), type(spec.loader), sorted(vars(spec.loader)))

@@ -1,5 +1,6 @@
 """Ways to write a training job, one for each test of the adapter: loops.py NAME [ARGUMENT]"""
 
+import ctypes
 import os
 import sys
 import time
@@ -139,16 +140,14 @@ def made_up_gpu():
     """No GPU is involved: only the adapter's reading of torch.cuda's answers is tried."""
     model = network()
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-    held = {"current": 0}
-    statistics = {"allocated_bytes": {"all": held}, "reserved_bytes": {"all": {"current": 1 << 30}}}
+    report = ctypes.CDLL(None)._ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     torch.cuda.is_initialized = lambda: True
     torch.cuda.device_count = lambda: 1
     torch.cuda.current_device = lambda: 0
     torch.cuda.get_device_properties = lambda index: type("", (), {"name": "made up", "total_memory": 1 << 30})
-    torch.cuda.memory_stats_as_nested_dict = lambda index: statistics
     torch.cuda.host_memory_stats_as_nested_dict = lambda: {"allocated_bytes": {"current": 4096}}
-    for _ in range(100):
-        held["current"] += 1 << 20
+    for blocks in range(1, 101):
+        report(*map(ctypes.c_uint64, (blocks << 20, 1 << 20, blocks << 20, 1 << 30, 1)))
         step(model, optimizer)
 
 
@@ -167,6 +166,30 @@ def cuda_tensors():
     KEPT.pop()  # no mark follows
     while memcurve._agent.read("device0.allocated") != torch.cuda.memory_allocated():
         time.sleep(0.05)
+
+
+def allocator_in_python():
+    """As vLLM's sleep mode has. PyTorch holds its allocator's lock while that waits for the GIL."""
+    import memcurve
+
+    process = ctypes.CDLL(None)
+
+    @ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)
+    def allocate(size, device, stream):
+        process.usleep(300_000)  # it lets go of the GIL for longer than the pools go unread
+        block = ctypes.c_void_p()
+        process.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(size))
+        return block.value
+
+    free = ctypes.CFUNCTYPE(None)(lambda: None)
+    addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in (allocate, free))
+    torch.cuda.init()
+    allocator = torch._C._cuda_customAllocator(*addresses)
+    pool = torch.cuda.MemPool(allocator)
+    with torch.cuda.use_mem_pool(pool):
+        KEPT.extend(torch.empty(12 << 20, dtype=torch.uint8, device="cuda") for _ in range(6))
+    print(memcurve._agent.read("device0.allocated") >> 20, flush=True)
+    os._exit(0)
 
 
 def profiled():

@@ -6,7 +6,7 @@ import linecache
 from typing import TYPE_CHECKING, Any
 
 from .. import _agent
-from .._observe import observe
+from .._observe import surround
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,4 +32,4 @@ def _caching(compiler: Any, code: str, number: int = 0, raw_code: str | None = N
 
 
 def adapt(compilerop: Any) -> None:
-    observe(compilerop.CachingCompiler.cache, "the names of the cells", _caching)
+    surround(compilerop.CachingCompiler, "cache", "the names of the cells", _caching)

@@ -8,9 +8,11 @@ import sys
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from .. import _agent, _death, _tracing
+from .. import _agent, _death, _torch_names, _tracing
+from .._errors import report_loss
 from .._marks import Phase, marks, on_main_thread
-from .._observe import observe
+from .._observe import surround
+from .._recompile import observe
 from . import torch_memory
 from .torch_inference import Inference
 from .torch_progress import Progress
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 # An optimizer that wraps another calls it through at most so many frames.
 MAX_WRAPPING_FRAMES = 16
+PROFILERS = "the means to leave CUPTI to a profiler"
 
 progress, inference = Progress(), Inference()
 
@@ -57,7 +60,7 @@ class Steps:
             if frame is None:
                 break
             code = frame.f_code
-            wrappers += code.co_name == "wrapper" and code.co_filename == self.file
+            wrappers += code.co_name == _torch_names.STEP_WRAPPER and code.co_filename == self.file
             frame = frame.f_back
         return wrappers > 1
 
@@ -75,13 +78,16 @@ class Steps:
                 marks.guess_phase("train")
             progress.optimizer_stepped(optimizer)
         except Exception as error:
+            report_loss("the step marks", error)
             self.is_broken = True
-            _agent.report_loss("the step marks", error)
 
 
 def _adapt_steps(torch: Any) -> None:
     hooks = sys.modules["torch.optim.optimizer"]
-    steps = Steps(hooks.Optimizer.profile_hook_step.__code__.co_filename)
+    wrapper = _torch_names.find("step_wrapper")
+    if not wrapper:
+        return
+    steps = Steps(wrapper.__code__.co_filename)
     begin_phase, relay, is_traced = (
         _tracing.untraced(marks.guess_phase),
         _tracing.Relay(steps.stepped),
@@ -117,7 +123,7 @@ def _adapt_files(torch: Any) -> None:
     as_phase("resume", torch.optim.Optimizer.load_state_dict)
 
 
-def _yield_cupti(*_: Any) -> None:
+def _yield_cupti(*_: Any, **__: Any) -> None:
     """CUPTI takes one subscriber, and the job's own profiler comes first, now or once CUDA starts."""
     injection = os.environ.get("CUDA_INJECTION64_PATH", "")
     if injection.endswith("/libmemcurve-cupti.so"):
@@ -132,43 +138,45 @@ def _process_ended(error: BaseException | None) -> None:
 
 def _adapt_processes(torch: Any) -> None:
     process = sys.modules["multiprocessing.process"].BaseProcess
-    observe(process.run, "the cause of a rank's death", lambda _: _process_ended)
+    surround(process, "run", "the cause of a rank's death", lambda _: _process_ended)
 
 
-def _question_for_dynamo(torch: Any) -> Any:
-    """A function that returns False, and that Dynamo takes to return True."""
-    question = getattr(getattr(torch, "compiler", None), "is_dynamo_compiling", None)
-    return question or getattr(getattr(torch, "_utils", None), "is_compiling", bool)  # before 2.3, and before 2.1
+def _adapt_profiler(key: str) -> None:
+    if method := _torch_names.find(key):
+        owner, name = method.__qualname__.split(".")
+        surround(getattr(sys.modules[method.__module__], owner), name, PROFILERS, _yield_cupti)
 
 
 def adapt(torch: Any) -> None:
     _agent.describe("torch", torch.__version__)
     _agent.describe("python", sys.version.split()[0])
-    _tracing.is_traced = _question_for_dynamo(torch)
+    _tracing.is_traced = _torch_names.find("is_traced") or bool  # False, but Dynamo takes it to return True
     for what, hook in (
         ("the step marks", _adapt_steps),
         ("the steps of inference", lambda torch: inference.adapt(torch, _describe_rank)),
         ("the checkpoint phases", _adapt_files),
         (torch_memory.WHAT, torch_memory.adapt),
         ("the cause of a rank's death", _adapt_processes),
+        (PROFILERS, lambda torch: _adapt_profiler("profile_start")),
     ):
         try:
             hook(torch)
         except Exception as error:
-            _agent.report_loss(what, error)
+            report_loss(what, error)
     for what, path, listener in (
         ("the phase validation", "nn.Module.train", progress.mode_set),
         ("the epoch marks", "utils.data.DataLoader.__iter__", progress.loader_started),
-        ("the means to leave CUPTI to a profiler", "autograd.profiler.profile._prepare_trace", _yield_cupti),
     ):
         try:
             observe(attrgetter(path)(torch), what, listener)
         except Exception as error:
-            _agent.report_loss(what, error)
+            report_loss(what, error)
 
 
-def adapt_dynamo(eval_frame: Any) -> None:
-    _tracing.hide(eval_frame.skip_code, sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame)
+def adapt_dynamo(_: object) -> None:
+    skip, switch = _torch_names.find("skip_code"), _torch_names.find("set_tracer")
+    if skip and switch:
+        _tracing.hide(skip, switch)
 
 
 def adapt_distributed_checkpoint(module: Any) -> None:
@@ -177,6 +185,6 @@ def adapt_distributed_checkpoint(module: Any) -> None:
             as_phase(phase, getattr(module, name))
 
 
-def adapt_cuspy(module: Any) -> None:
+def adapt_cuspy(_: object) -> None:
     """From 2.16 PyTorch also subscribes through ctypes, as soon as a profiler is made or a graph is annotated."""
-    observe(module._PyLibCupti.subscribe, "the means to leave CUPTI to a profiler", _yield_cupti)
+    _adapt_profiler("cuspy_start")

@@ -6,8 +6,10 @@ import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
+from .. import _torch_names
 from .._marks import marks, on_main_thread
-from .._observe import Gate, Observer, observe
+from .._observe import Gate
+from .._recompile import Recompiled, observe
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -54,7 +56,7 @@ class Inference:
         self.torch: Any = None
         self.first_step: Callable[[], None] = lambda: None
         self.gate = Gate()
-        self.observers: list[Observer] = []
+        self.observers: list[Recompiled] = []
         self.is_retired = self.has_optimizer = self.only_evaluates = False
         self.steps = 0
         self.rounds = 0  # that have not been marked
@@ -65,8 +67,8 @@ class Inference:
     def adapt(self, torch: Any, first_step: Callable[[], None]) -> None:
         self.torch, self.first_step = torch, first_step
         self.observers.append(observe(torch.optim.Optimizer.__init__, WHAT, self._optimizer_built))
-        iterator = torch.utils.data.dataloader._BaseDataLoaderIter
-        self.observers.append(observe(iterator.__next__, WHAT, self._batch_wanted, self.gate))
+        if iterator := _torch_names.find("batches"):
+            self.observers.append(observe(iterator.__next__, WHAT, self._batch_wanted, self.gate))
         self.observe_model(torch.nn.Module.__call__)
 
     def observe_model(self, function: Any) -> None:
@@ -76,10 +78,8 @@ class Inference:
     def retire(self) -> None:
         """Give the functions their own code back; but what Dynamo has compiled would be compiled again for that."""
         self.is_retired = True
-        compiler = sys.modules.get("torch._dynamo.convert_frame")
-        has_compiled = compiler is not None and getattr(compiler, "FRAME_COUNTER", 1) > 0
         for observer in self.observers:
-            (observer.silence if has_compiled else observer.remove)()
+            (observer.silence if _torch_names.has_compiled() else observer.remove)()
 
     def _optimizer_built(self, *_: Any) -> None:
         self.has_optimizer = True
@@ -107,7 +107,7 @@ class Inference:
 
     def _model_called(self, model: Any, *_: Any) -> End | None:
         # DataParallel calls its replicas on threads of its own.
-        if self._is_bystander() or vars(model).get("_is_replica"):
+        if self._is_bystander() or vars(model).get(_torch_names.IS_REPLICA):
             return None
         # A loss or a transform says nothing about whether the job trains.
         if self.has_optimizer and next(model.parameters(), None) is not None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._observe import observe
+from .._recompile import observe
 from .torch import progress
 
 

@@ -1,6 +1,6 @@
 """Finds the container or variable that keeps growing, and the line that adds to it. docs/holders.md tells how.
 
-`watch` and `growth` run in every watched Python. The other modules are loaded only once growth has been seen.
+`watch`, `loading` and `standard` are in every watched Python. The others are loaded only once growth has been seen.
 """
 
 from __future__ import annotations

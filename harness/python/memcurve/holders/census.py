@@ -93,7 +93,7 @@ class Census(Walk):
             while index and not contents.is_whole:  # a weight that is too low would look like a fall
                 self.nodes[index].key, index = 0, self.nodes[index].parent
         for index, (node, value) in enumerate(zip(self.nodes, self.values)):
-            node.found += contents.slots[id(value)]
+            node.found += contents.slots.get(id(value), 0)
             if node.parent in self.bounds and id(value) in contents.seen:
                 weighed = contents.nodes[contents.seen[id(value)]]
                 self.kept_alone[index] = {HOST: weighed.host, **(weighed.amounts or {})}

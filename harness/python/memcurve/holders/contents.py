@@ -7,12 +7,10 @@ which the census meets the job's variables, nor on whether it can see the other 
 from __future__ import annotations
 
 import sys
-from collections import Counter
 
 from .growth import HOST
-from .native import block_bytes
 from .sampling import WALKED_WHOLE, choose
-from .sizes import array_base, block_of
+from .sizes import array_base, block_bytes, block_of
 from .walk import ATOMS, Node, Walk
 
 TYPE_CHECKING = False
@@ -36,7 +34,7 @@ class Contents(Walk):
         self.census = census
         self.with_neighbours = with_neighbours  # the nodes of the containers whose samples come with those
         self.containers: dict[int, int] = {}  # the node of each here, by its node in the census
-        self.slots: Counter[int] = Counter()  # how many of the containers' places hold each object
+        self.slots: dict[int, int] = {}  # how many of the containers' places hold each object
         self.weightless: set[int] = set()
         self.links: list[tuple[int, int]] = []  # the references that made no node
         self.small: dict[int, float] = {}  # of each node's host bytes, those that malloc does not see
@@ -90,7 +88,8 @@ class Contents(Walk):
         for column in self.reader.columns(value, plan):
             chosen = choose(column.items, column.length, None, neighbours, column.singled_out())
             children += [(None, item, 0 if id(item) in earlier else weight) for _, item, weight in chosen]
-            self.slots.update(list(map(id, column.items)) * column.references)
+            for identity in map(id, column.items):
+                self.slots[identity] = self.slots.get(identity, 0) + column.references
             node.host += column.overhead
         return children
 
@@ -130,7 +129,7 @@ class Contents(Walk):
         shared = []
         for index, references in enumerate(self._references()[first:], first):
             node, identity = self.nodes[index], id(self.values[index])
-            found = node.found - (node.parent < first) + self.slots[identity] + (identity in self.census.seen)
+            found = node.found - (node.parent < first) + self.slots.get(identity, 0) + (identity in self.census.seen)
             if references > found:
                 shared.append(index)
         seen = set(shared)

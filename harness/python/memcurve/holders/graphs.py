@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
-
+from .. import _torch_names
+from .._errors import pass_on
 from .growth import HOST
 from .objects import members_of
 
@@ -22,12 +22,13 @@ NO_SEQUENCE = 1 << 63  # the nodes of leaves, which all graphs share, have the h
 
 def sequence_of(node: Any) -> int:
     """Nodes are numbered in the order in which they were made."""
-    return int(node._sequence_nr())
+    return int(getattr(node, _torch_names.SEQUENCE_NUMBER)())
 
 
 class Graphs:
     def __init__(self, tensors: Tensors, seen_storages: set[int]) -> None:
         self.tensors = tensors
+        self.function, self.saved_data = _torch_names.find("function"), _torch_names.find("saved_data")
         self.seen_storages = seen_storages
         self.seen: dict[int, object] = {}  # a node's Python object lasts only while it is held
         self.saved_names: dict[int, list[str]] = {}
@@ -45,45 +46,42 @@ class Graphs:
         amounts: Amounts = {HOST: 0}
         self.seen[id(top)] = top
         newest = reached = sequence_of(top)
-        waiting = [(-newest, id(top), top)]
+        waiting = [(newest, id(top), top)]
         for _ in range(NODES_WEIGHED):
             if not waiting:
                 break
-            negated, _, node = heapq.heappop(waiting)
-            reached = -negated
+            reached, _, node = waiting.pop()
             self.to_weigh -= 1
             self._add_node(node, amounts)
-            for sequence, earlier in self._earlier(node):
-                heapq.heappush(waiting, (-sequence, id(earlier), earlier))
+            waiting = sorted(waiting + self._earlier(node))
         if waiting:
-            scale = (newest - self._oldest([node for _, _, node in waiting]) + 1) / max(newest - reached + 1, 1)
+            scale = (newest - self._oldest(waiting) + 1) / max(newest - reached + 1, 1)
             amounts = {resource: amount * max(scale, 1) for resource, amount in amounts.items()}
         self.like[likeness] = amounts
         return amounts
 
-    def _earlier(self, node: Any) -> list[tuple[int, Any]]:
+    def _earlier(self, node: Any) -> list[tuple[int, int, Any]]:
         found = []
         for earlier, _ in node.next_functions:
             if earlier is not None and id(earlier) not in self.seen:
                 self.seen[id(earlier)] = earlier
                 sequence = sequence_of(earlier)
                 if sequence < NO_SEQUENCE:
-                    found.append((sequence, earlier))
+                    found.append((sequence, id(earlier), earlier))
         return found
 
-    def _oldest(self, nodes: list[Any]) -> int:
+    def _oldest(self, waiting: list[tuple[int, int, Any]]) -> int:
         """Always taking the oldest way leads down a chain by about a node for each step of the job."""
-        waiting = sorted((sequence_of(node), id(node), node) for node in nodes)
         oldest, in_vain = waiting[0][0], 0
         while waiting and in_vain < NODES_WEIGHED:
             self.to_follow -= 1
             if self.to_follow < 0:
                 self.is_whole = False
                 break
-            sequence, _, node = heapq.heappop(waiting)
+            sequence, _, node = waiting.pop(0)
             oldest, in_vain = min(oldest, sequence), 0 if sequence < oldest else in_vain + 1
-            for sequence, earlier in self._earlier(node):
-                heapq.heappush(waiting, (sequence, id(earlier), earlier))
+            waiting[:0] = self._earlier(node)
+            waiting.sort()
         return oldest
 
     def _add_node(self, node: Any, amounts: Amounts) -> None:
@@ -97,16 +95,20 @@ class Graphs:
 
     def _saved(self, node: Any) -> list[object]:
         """Return the saved tensors as they are stored. Unpacking them would run hooks, or a recomputation."""
-        function = self.tensors.native._FunctionBase
-        kind = function if issubclass(type(node), function) else type(node)
+        if not self.function or not self.saved_data:
+            return []
+        kind = self.function if issubclass(type(node), self.function) else type(node)
         if id(kind) not in self.saved_names:
-            self.saved_names[id(kind)] = [name for name in members_of(kind) if name.startswith("_raw_saved_")]
+            self.saved_names[id(kind)] = [
+                name for name in members_of(kind) if name.startswith(_torch_names.SAVED_PREFIX)
+            ]
         tensors = []
         for name in self.saved_names[id(kind)]:
             try:
                 saved = members_of(kind)[name].__get__(node)
-            except RuntimeError:  # backward() has freed it
+            except RuntimeError as error:  # backward() has freed it
+                pass_on(error)
                 continue
-            stored = (getattr(one, "data", None) for one in (saved if type(saved) is tuple else (saved,)))
+            stored = (one.data for one in (saved if type(saved) is tuple else (saved,)) if one is not None)
             tensors += [one for one in stored if issubclass(type(one), self.tensors.base)]
         return tensors

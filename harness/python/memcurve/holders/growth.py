@@ -1,4 +1,4 @@
-"""Notices that this process keeps growing. It only decides when a search is worth its cost, and judges nothing."""
+"""How large this process is, and by how much it has grown."""
 
 from __future__ import annotations
 
@@ -11,16 +11,11 @@ HOST, RESIDENT, POOL, PINNED, DESCRIPTORS = "host.heap", "host.anon", "host.pool
 MAPPED, SHARED = "host.mapped", "host.shared"
 MAX_DEVICES = 16
 
-# What counts as a rise. Readings at the same point of each step are far quieter than those at any moment.
+# What counts as a rise.
 RISE_AT_MARKS = 48 * KIB
-RISE_AT_ANY_TIME = 192 * KIB
-OTHER_RISES = {MAPPED: 256 * KIB, RESIDENT: 8 * MIB, SHARED: 4 * MIB, DESCRIPTORS: 2}
+OTHER_RISES = {RESIDENT: 8 * MIB, SHARED: 4 * MIB, DESCRIPTORS: 2}
 LEAST_MAPPED_GAIN = 2 * MIB
 
-WARM_UP_POLLS = 4
-FLOOR_POLLS = 3  # a level counts once it has lasted so long
-RISES_TO_BEGIN = 2
-POLLS_BETWEEN_DISCOVERIES = 32
 TIDE_POLLS, HIGH_TIDE = 12, 0.7
 
 
@@ -28,65 +23,24 @@ def on_device(index: int) -> str:
     return f"device{index}.allocated"
 
 
-class Gauge:
-    """Counts how often the floor of one metric has reached a new height."""
+class Levels:
+    """All that this process can read of itself."""
 
-    def __init__(self, least_rise: int) -> None:
-        self.least_rise = least_rise
-        self.recent: list[int] = []
-        self.polls = 0
-        self.record = 0
-        self.recent_record = 0
-        self.rises = 0
-
-    def add(self, value: int) -> bool:
-        self.recent = [*self.recent[1 - FLOOR_POLLS :], value]
-        self.polls += 1
-        floor = min(self.recent)
-        self.recent_record = max(self.recent_record, floor)
-        if self.polls <= WARM_UP_POLLS:
-            self.record = value
-        elif self.polls & (self.polls - 1) == 0:
-            # Memory that start-up has given back would otherwise hide a slow leak for a long time.
-            self.record, self.recent_record = min(self.record, self.recent_record), floor
-        if floor < self.record + self.least_rise:
-            return False
-        self.record = floor
-        self.rises += 1
-        return True
-
-
-class Growth:
-    """The gauges of all that this process can read of itself."""
-
-    def __init__(self, least_rise: int, is_forked: bool) -> None:
-        self.least_rise = least_rise
+    def __init__(self, is_forked: bool) -> None:
         # A forked process gains resident memory by merely reading what it has inherited.
         self.metrics = [HOST, MAPPED, POOL, PINNED, DESCRIPTORS, *(() if is_forked else (RESIDENT, SHARED))]
-        self.gauges: dict[str, Gauge] = {}
-        self.levels: dict[str, int] = {}
+        self.metrics += map(on_device, range(MAX_DEVICES))
         self.ours: dict[str, int] = {}  # of each level, what the search itself has taken
-        self.polls = self.quiet_polls = 0
 
-    def _discover(self) -> None:
-        for metric in (*self.metrics, *map(on_device, range(MAX_DEVICES))):
-            if metric not in self.gauges and _agent.read(metric) is not None:
-                self.gauges[metric] = Gauge(OTHER_RISES.get(metric, self.least_rise))
+    def read(self) -> dict[str, int]:
+        levels = zip(self.metrics, map(_agent.read, self.metrics))
+        return {metric: level - self.ours.get(metric, 0) for metric, level in levels if level is not None}
 
-    def poll(self) -> bool:
-        """Read the levels, and say whether one of them has risen yet again."""
-        if self.polls % POLLS_BETWEEN_DISCOVERIES == 0 or self.polls == WARM_UP_POLLS:
-            self._discover()
-        self.polls += 1
-        self.levels = {metric: (_agent.read(metric) or 0) - self.ours.get(metric, 0) for metric in self.gauges}
-        risen = [gauge for metric, gauge in self.gauges.items() if gauge.add(self.levels[metric])]
-        self.quiet_polls = 0 if risen else self.quiet_polls + 1
-        return any(gauge.rises >= RISES_TO_BEGIN for gauge in risen)
-
-    def excuse_ourselves(self) -> None:
-        """Take what has been gained since the poll for the search's own."""
-        metrics = self.levels.keys() & {HOST, MAPPED, RESIDENT}
-        self.ours = {metric: (_agent.read(metric) or 0) - self.levels[metric] for metric in metrics}
+    def excuse_ourselves(self, before: dict[str, int]) -> None:
+        """Take what has been gained since a reading for the search's own. The agent does that for the heap."""
+        self.ours = {
+            metric: (_agent.read(metric) or 0) - before[metric] for metric in before.keys() & {MAPPED, RESIDENT}
+        }
 
 
 class Tide:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from types import FunctionType, MethodType
-
 from . import paths
 from .growth import HOST
+from .standard import FunctionType, MethodType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType
+
     from .census import Census
     from .paths import Label
     from .tracks import Moment, Track
@@ -25,6 +26,7 @@ class Holder:
         self.key = census.nodes[index].key
         self.root_key, self.file, self.function, self.prefix = root.key, root.file, root.function, root.prefix
         self.labels: list[Label] = [census.nodes[step].label for step in steps]  # type: ignore[misc]
+        self.own_lines = _lines_of(root.code) if root.code and len(steps) == 1 else range(0)
         shown = steps[: _shown_length(census, steps)]
         plan = census.reader.plan(census.values[shown[-1]])
         self.path = paths.text(root.prefix, self.labels[: len(shown)])
@@ -57,6 +59,12 @@ class Holder:
 
     def withdraw(self) -> None:
         self.amounts, self.items_gained, self.is_rising = {HOST: (0, 0)}, 0, False
+
+
+def _lines_of(code: CodeType) -> range:
+    """Return the lines of a function; or none before Python 3.10, where they are not so easily had."""
+    lines = [line for _, _, line in getattr(code, "co_lines", tuple)() if line]
+    return range(min(lines), max(lines) + 1) if lines else range(0)
 
 
 def _shown_length(census: Census, steps: list[int]) -> int:

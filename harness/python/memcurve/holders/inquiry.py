@@ -1,4 +1,4 @@
-"""Decides when to take a census and when to trace, within the budget, and reports what comes of them."""
+"""Decides when to take a census and when to watch lines, within the budget, and reports what comes of them."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ import sys
 from time import monotonic, thread_time
 
 from .._marks import marks
-from . import frames, probes, roots
+from . import probes, roots
 from .budget import LONGEST_WALK_S, Budget, Pause
 from .census import Census
-from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Tide, gain
+from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, Tide, gain
 from .holder import Holder
 from .libraries import Survey
 from .report import send_holder, send_unheld
@@ -28,7 +28,7 @@ AS_KNOWN_SHARE, AS_KNOWN_STRIDE = 0.05, 5
 KNOWN_ITEMS = 16  # a holder that has gained fewer has no sure rate
 REPORT_AGAIN_SHARE = 0.15  # of a holder's span, that has to be new for it to be reported again
 
-# Tracing leaves this much for censuses. At the turn of a phase or an epoch, when rare growth is likely, it may have it.
+# Watching lines leaves this much for censuses, except at the turn of a phase or an epoch, when rare growth is likely.
 RESERVE_S = 0.03
 ROUTINE_RESERVE_S = 0.07  # a census that only brings figures up to date does not use up the advance
 ALLOWANCE_S = 0.1  # for one holder, until it is next seen to have grown
@@ -38,10 +38,10 @@ LEAST_WINDOW_S, TURN_WINDOW_S = 0.005, 0.02
 class Inquiry:
     def __init__(self, born: float, is_forked: bool, first_step: int) -> None:
         self.budget = Budget(born)
-        self.is_child = is_forked or bool(getattr(sys.modules.get("multiprocessing.process"), "_parent_process", None))
+        self.is_child = is_forked or bool(getattr(sys.modules.get("multiprocessing"), "parent_process", bool)())
         self.first_step = first_step
         self.tracks, self.survey = Tracks(), Survey()
-        self.tide = Tide()
+        self.levels, self.tide = Levels(is_forked), Tide()
         self.holders: dict[int, Holder] = {}
         self.window: Window | None = None
         self.most_nodes = MOST_NODES
@@ -61,15 +61,22 @@ class Inquiry:
         return self.is_child and marks.steps == self.first_step
 
     @property
-    def is_done_tracing(self) -> bool:
-        return self.window is not None and not self.window.probes
+    def wants_census(self) -> bool:
+        is_rising = any(holder.is_rising for holder in self.holders.values())
+        return self.has_risen or (self.is_urgent and not self.unexplained_looks) or is_rising
+
+    @property
+    def has_work(self) -> bool:
+        """Otherwise the agent leaves it alone until the process rises again."""
+        return self.wants_census or bool(self.window or self._lacking_lines())
 
     def close(self) -> None:
-        if self.window:
-            self.window.close()
+        window, self.window = self.window, None
+        if window:
+            window.close()
 
-    def polled(self, levels: dict[str, int], has_risen: bool, at_mark: bool) -> bool:
-        """Return whether a census was taken."""
+    def polled(self, has_risen: bool, at_mark: bool) -> None:
+        levels = self.levels.read()
         now = Moment(marks.steps, marks.epochs, monotonic(), levels, at_mark)
         is_answered = bool(self.holders) and not (self.is_urgent or self.unexplained_looks)
         is_as_known = is_answered and self._goes_as_known(now)
@@ -77,21 +84,19 @@ class Inquiry:
         self.has_risen |= has_risen
         gap = LEAST_GAP_POLLS if self.is_urgent else max(LEAST_GAP_POLLS, GAP_SHARE * self.polls)
         is_due = not self.looks or self.polls - self.looked_at >= gap
-        is_wanted = self.has_risen or (self.is_urgent and not self.unexplained_looks) or self._has_rising_holder()
         is_overdue = self.polls >= 2 * self.looked_at  # by now a holder may have been emptied
         is_routine = is_answered and not is_overdue
-        is_wanted = is_wanted and not (is_routine and is_as_known)
+        is_wanted = self.wants_census and not (is_routine and is_as_known)
         self.tide.add(levels)
         may_ebb = any(not holder.bound for holder in self.holders.values())
         if may_ebb and not self.is_urgent and self.tide.is_low():  # a holder would be weighed half empty
             is_due = False
-        looks = is_due and is_wanted and self.budget.credit_s() > (ROUTINE_RESERVE_S if is_routine else 0)
-        if looks:
+        if is_due and is_wanted and self.budget.credit_s() > (ROUTINE_RESERVE_S if is_routine else 0):
             self.close()
             with Pause(self.budget) as deadline:
                 self._look(now, deadline)
+            self.levels.excuse_ourselves(levels)
         self._trace(self.budget.credit_s() - RESERVE_S)
-        return looks
 
     def _count_poll(self, may_stride: bool) -> None:
         """Once the growth changes its course, the inquiry is as young as if it had never strode."""
@@ -104,9 +109,6 @@ class Inquiry:
 
     def turned(self) -> None:
         self._trace(max(self.budget.credit_s() - RESERVE_S, min(self.budget.credit_s(), TURN_WINDOW_S)))
-
-    def _has_rising_holder(self) -> bool:
-        return any(holder.is_rising for holder in self.holders.values())
 
     def _rate_held(self, resource: str, now: Moment) -> float:
         return sum(
@@ -211,34 +213,29 @@ class Inquiry:
             send_unheld(gains or {HOST: 0}, since, now, self.is_worker)
         self.said_unheld = bool(gains)
 
+    def _lacking_lines(self) -> list[Holder]:
+        holders = self.holders.values()
+        return [one for one in holders if one.allowance_s > 0 and max(one.votes.values(), default=0) < ENOUGH_VOTES]
+
     def _trace(self, allowance_s: float) -> None:
-        if self.is_done_tracing:
-            self._tidy()
         if self.window:
-            return
-        wanted = [
-            holder
-            for holder in self.holders.values()
-            if holder.allowance_s > 0 and max(holder.votes.values(), default=0) < ENOUGH_VOTES
-        ]
+            self.window.collect()
+            if self.window.is_open:
+                return
+        self.window, wanted = None, self._lacking_lines()
         if any(not holder.was_traced for holder in wanted):  # most lines are found in the first few steps
             allowance_s = max(allowance_s, LEAST_WINDOW_S)
         if not wanted or allowance_s < LEAST_WINDOW_S:
             return
         with Pause(self.budget):
             starts, _ = roots.gather(self.survey.suspects)
-            made = [probe for probe in (probes.make(holder, starts) for holder in wanted) if probe]
-            window = Window(made, self.budget, min(allowance_s, ALLOWANCE_S), self._tell)
-            traced = [probe.holder for probe in made] if made and window.open() else []
-        self.window = window if traced else None
+            made = [(holder, probes.make(holder, starts)) for holder in wanted]
+            self.window = Window(self.budget, self._tell)
+            for holder, its_probes in made:
+                self.window.add(holder, its_probes)
+            self.window.open(min(allowance_s, ALLOWANCE_S))
         for holder in wanted:
             holder.was_traced = True
-            holder.allowance_s -= allowance_s / 2 if holder in traced else ALLOWANCE_S
-
-    def _tidy(self) -> None:
-        """Tracing leaves copies of the variables in the frames, and reading them takes those away."""
-        self.close()
-        self.window = None
-        if frames.SHARES_ITS_DICT:
-            with Pause(self.budget):
-                roots.gather([])
+            is_watched = self.window.is_open and holder in self.window.holders
+            holder.allowance_s -= allowance_s / 2 if is_watched else ALLOWANCE_S
+        self.window = self.window if self.window.is_open else None

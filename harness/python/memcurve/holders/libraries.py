@@ -22,7 +22,7 @@ LEAST_GAIN_BYTES = 2048
 MOST_SUSPECTS = 8
 SMALL_PACKAGE_MODULES = 300
 # These lead to all other modules, or grow because of us.
-NOT_SURVEYED = ("__main__", "sys", "builtins", "importlib", "_frozen_importlib", "linecache", "encodings", *TOOLS)
+NOT_SURVEYED = ("__main__", "sys", "builtins", "importlib", "_frozen_importlib", "encodings", *TOOLS)
 
 
 def _package(module: str) -> str:

@@ -6,19 +6,29 @@ Only the descriptors and methods of types written in C are called, and always th
 
 from __future__ import annotations
 
-import gc
 import sys
-import types
-from collections import deque
-from itertools import islice
 
+from .._errors import pass_on
 from . import frames, ownership
 from .paths import CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY
 from .sampling import MOST_READ, Column, choose, stride_for
+from .standard import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    GetSetDescriptorType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+    deque,
+    gc,
+    islice,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
+    from types import FrameType
     from typing import Any, List, Optional, Tuple
 
     from .paths import Label, Root
@@ -29,7 +39,7 @@ if TYPE_CHECKING:
 bases_of = type.__dict__["__mro__"].__get__
 members_of = type.__dict__["__dict__"].__get__
 name_of = type.__dict__["__name__"].__get__
-_module_namespace = members_of(types.ModuleType)["__dict__"].__get__
+_module_namespace = members_of(ModuleType)["__dict__"].__get__
 
 HEADER_BYTES, HAS_HEADER = 16, 1 << 14  # the collector's, before each object of a type with that flag
 ATTRIBUTES_BYTES = 64
@@ -39,7 +49,7 @@ CACHE_LINK_BYTES = 64
 TRUSTED_MODULES = ("builtins", "collections", "array", "_io", "numpy", "_queue")
 KNOWN_MODULES = (*TRUSTED_MODULES, "__main__", "_thread", "datetime", "functools", "itertools", "re", "weakref")
 CONTAINERS = (dict, list, tuple, set, frozenset, deque)
-NOT_OPENED = (types.CodeType, types.BuiltinFunctionType, types.GetSetDescriptorType, types.MemberDescriptorType)
+NOT_OPENED = (CodeType, BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorType)
 NOT_VARIABLES = ("__builtins__", "__loader__", "__spec__", "__doc__")
 RESUMABLE = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
 
@@ -47,13 +57,14 @@ RESUMABLE = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator"
 def module_of(kind: type) -> str:
     try:
         module = type.__dict__["__module__"].__get__(kind)
-    except AttributeError:
+    except AttributeError as error:
+        pass_on(error)
         return ""
     return module if type(module) is str else ""
 
 
 def namespace_of_module(module: object) -> dict[str, object] | None:
-    return _module_namespace(module) if issubclass(type(module), types.ModuleType) else None
+    return _module_namespace(module) if issubclass(type(module), ModuleType) else None
 
 
 class Plan:
@@ -80,16 +91,16 @@ class Plan:
 
     def _learn(self, base: type) -> None:
         members = members_of(base)
-        if type(members.get("__dict__")) in (types.GetSetDescriptorType, types.MemberDescriptorType):
+        if type(members.get("__dict__")) in (GetSetDescriptorType, MemberDescriptorType):
             self.attributes = members["__dict__"].__get__
-        if type(members.get("__sizeof__")) is types.MethodDescriptorType and module_of(base) in TRUSTED_MODULES:
+        if type(members.get("__sizeof__")) is MethodDescriptorType and module_of(base) in TRUSTED_MODULES:
             self.own_size = members["__sizeof__"]
         if "__slots__" in members:
-            self.slots += [(name, slot) for name, slot in members.items() if type(slot) is types.MemberDescriptorType]
+            self.slots += [(name, slot) for name, slot in members.items() if type(slot) is MemberDescriptorType]
         elif "__weakref__" not in members and "__module__" not in members:
             self.is_native = True
         else:
-            self.is_native |= type(members.get("__new__")) is types.BuiltinFunctionType
+            self.is_native |= type(members.get("__new__")) is BuiltinFunctionType
 
     def size(self, value: object) -> int:
         return self.own_size(value) + self.header_bytes + (ATTRIBUTES_BYTES if self.attributes else 0)
@@ -115,6 +126,12 @@ class Plan:
         return attributes if type(attributes) is dict else {}
 
 
+def table_of_cache(cache: object, plan: Plan) -> dict[object, object]:
+    """It comes after the entries, and before the wrapper's attributes."""
+    attributes = plan.namespace(cache)
+    return next(part for part in reversed(gc.get_referents(cache)) if type(part) is dict and part is not attributes)
+
+
 class Reader:
     """Lists objects' children. It lasts for one walk, since it holds their types."""
 
@@ -137,11 +154,11 @@ class Reader:
         kind = plan.kind
         if plan.is_tools:
             return []
-        if kind is types.FunctionType:
+        if kind is FunctionType:
             return self._of_function(value)
         if plan.container is dict and dict.__contains__(value, "__builtins__"):
             return self._meet_globals(value)
-        if issubclass(kind, types.ModuleType):
+        if issubclass(kind, ModuleType):
             return self._meet_globals(_module_namespace(value))
         if issubclass(kind, type):
             return self._of_class(value)
@@ -153,8 +170,8 @@ class Reader:
         for name, slot in plan.slots:
             try:
                 found.append((name, slot.__get__(value), 1))
-            except AttributeError:
-                continue
+            except AttributeError as error:
+                pass_on(error)
         if plan.is_native:
             found += self._of_native(value, plan, {id(attributes), *(id(child) for _, child, _ in found)})
         return found
@@ -164,7 +181,7 @@ class Reader:
         found: Children = [(name, child, 1) for name, child in named if name not in NOT_VARIABLES]
         if root.prefix:  # its many functions are not worth their time
             self.opened_libraries.add(root.prefix)
-            return [child for child in found if type(child[1]) is not types.FunctionType]
+            return [child for child in found if type(child[1]) is not FunctionType]
         return found
 
     def of_namespace(self, namespace: dict[Any, object]) -> Children:
@@ -181,7 +198,7 @@ class Reader:
             self.libraries.add(name)
         return []
 
-    def _of_function(self, function: types.FunctionType) -> Children:
+    def _of_function(self, function: FunctionType) -> Children:
         self._meet_globals(function.__globals__)
         code, defaults = function.__code__, function.__defaults__ or ()
         found: Children = [((DEFAULT, name), value, 1) for name, value in (function.__kwdefaults__ or {}).items()]
@@ -202,10 +219,10 @@ class Reader:
             return []
         found: Children = [(name, child, 1) for name, child in list(members_of(kind).items()) if type(name) is str]
         if not is_users:
-            found = [child for child in found if type(child[1]) is not types.FunctionType]
+            found = [child for child in found if type(child[1]) is not FunctionType]
         return found + [((INNER, index), base, 1) for index, base in enumerate(bases_of(kind)[1:2])]
 
-    def _of_generator(self, generator: object, frame: types.FrameType | None) -> Children:
+    def _of_generator(self, generator: object, frame: FrameType | None) -> Children:
         if not frame or frame.f_back:  # one that is running is on a stack, and so among the roots
             return []
         found: Children = [((CLOSURE, name), value, 1) for name, value in frames.variables(frame).items()]
@@ -238,8 +255,7 @@ class Reader:
         first, width = (1, 3) if parts[0] is plan.kind else (0, 2)
         end = first + width * length
         begin = max(first, end - width * MOST_READ)
-        table = next(part for part in parts[end:] if type(part) is dict)
-        keys = Column(parts[begin:end:width], length, references=2, overhead=table.__sizeof__())
+        keys = Column(parts[begin:end:width], length, references=2, overhead=table_of_cache(value, plan).__sizeof__())
         return [keys, Column(parts[begin + 1 : end : width], length, overhead=CACHE_LINK_BYTES * length)]
 
     def _key_label(self, key: object) -> Label:
@@ -256,7 +272,7 @@ class Reader:
             return self._unnamed(gc.get_referents(value), known)
         # The wrapper is the container. Its entries get no labels, so that no part of it is taken for the holder.
         if plan.bound(value) is None:
-            return [(None, part, 1) for part in gc.get_referents(value) if type(part) is dict and id(part) not in known]
+            return [(None, table_of_cache(value, plan), 1)]
         return [child for column in self.columns(value, plan) for child in choose(column.items, column.length, None)]
 
     @staticmethod

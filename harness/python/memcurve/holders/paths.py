@@ -5,6 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from types import CodeType
     from typing import Tuple, Union
 
     # An attribute's name, an index, or a form below with its detail and perhaps more that tells it from others.
@@ -20,13 +21,14 @@ LARGEST_INDEX_KEY = 64
 class Root:
     """A namespace in which paths begin: a module's globals, or the variables of a running function."""
 
-    __slots__ = ("delay", "file", "function", "key", "prefix", "variables")
+    __slots__ = ("code", "delay", "file", "function", "key", "prefix", "variables")
 
     def __init__(self, variables: dict[str, object], file: str, function: str = "", prefix: str = "") -> None:
         self.variables = variables
         self.file, self.function = file, function
         self.prefix = prefix  # a library's name, without which its globals would mean nothing to the user
         self.key = hash((file, function, prefix))
+        self.code: CodeType | None = None  # of the running function
         self.delay = 0  # its paths count as so much longer
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 
@@ -15,7 +14,16 @@ if TYPE_CHECKING:
     from .tracks import Moment
 
 LONGEST_EVENT = 2000
-LONGEST_CODE = 160
+ESCAPES = {letter: f"\\u{letter:04x}" for letter in range(32)} | {ord('"'): '\\"', ord("\\"): "\\\\"}
+
+
+def _json(value: object) -> str:
+    """The module json cannot be had here. standard.py says why."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_json(name)}:{_json(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_json, value)) + "]"
+    return f'"{value.translate(ESCAPES)}"' if isinstance(value, str) else repr(value).lower()
 
 
 def _send(key: int, since: Moment, now: Moment, is_worker: bool, fields: dict[str, object]) -> None:
@@ -28,8 +36,8 @@ def _send(key: int, since: Moment, now: Moment, is_worker: bool, fields: dict[st
     }
     # An event that was cut short could not be read, so the least needed parts go first.
     for spare in ("code", "function", "file", "retained_at", ""):
-        text = json.dumps({name: value for name, value in event.items() if value}, separators=(",", ":"))
-        if len(text) <= LONGEST_EVENT:
+        text = _json({name: value for name, value in event.items() if value})
+        if len(text.encode(errors="replace")) <= LONGEST_EVENT:
             _agent.event("holder", text)
             return
         event.pop(spare, None)
@@ -56,7 +64,7 @@ def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
     }
     if holder.line:
         fields["retained_at"] = f"{_file(holder.line[0])}:{holder.line[1]}"
-        fields["code"] = text_of(holder.line)[:LONGEST_CODE]
+        fields["code"] = text_of(holder.line)
     _send(holder.key, holder.since, now, is_worker, fields)
 
 

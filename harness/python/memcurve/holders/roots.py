@@ -32,16 +32,18 @@ def gather(libraries: list[str]) -> tuple[list[Root], set[int]]:
     modules.update((id(variables), variables) for variables, _, function in offered if not function)
     functions = [Root(variables, file, function) for variables, file, function in offered if function]
     running: set[int] = set()
-    for stack in frames.stacks().values():
+    for stack in frames.stacks():
         running.update(map(id, stack))
         calls = 0
-        for frame, variables in reversed(list(zip(stack, frames.variables_of_stack(stack)))):
+        for frame in reversed(stack):
             code = frame.f_code
             is_users = ownership.of_file(code.co_filename) == ownership.USER
             if is_users:
                 modules[id(frame.f_globals)] = frame.f_globals
-            if variables and (is_users or not ownership.is_tools(frame.f_globals.get("__name__"))):
+            is_searched = is_users or not ownership.is_tools(frame.f_globals.get("__name__"))
+            if is_searched and (variables := frames.variables(frame)):
                 root = Root(variables, code.co_filename, code.co_name)
+                root.code = code
                 root.delay = min(calls * DELAY_FOR_EACH_CALL, LONGEST_USER_DELAY) if is_users else LIBRARY_DELAY
                 calls += is_users
                 functions.append(root)

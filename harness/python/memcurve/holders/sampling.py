@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-from bisect import bisect_right
-from collections import deque
-from itertools import accumulate, compress
+
+from .standard import accumulate, compress, count, deque
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ def _size_hints(items: list[Any]) -> list[int]:
     if kind is getattr(numpy, "ndarray", None):
         return [item.nbytes + 1 for item in items]
     if kind is getattr(torch, "Tensor", None):
-        return [count + 1 for count in map(kind.numel, items)]
+        return [elements + 1 for elements in map(kind.numel, items)]
     return [1] * len(items)
 
 
@@ -89,7 +88,7 @@ def _by_size(items: list[Any]) -> dict[int, float]:
     ends = list(accumulate(hints))
     share = ends[-1] / SAMPLES
     for sample in range(SAMPLES):
-        index = bisect_right(ends, (sample + 0.5) * share)
+        index = next(compress(count(), map(((sample + 0.5) * share).__lt__, ends)))
         weights[index] = max(share / hints[index], 1)
     return weights
 

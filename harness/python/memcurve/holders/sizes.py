@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 
-from .. import _agent
+from .. import _agent, _torch_names
 from .growth import DESCRIPTORS, HOST, PINNED, SHARED, on_device
-from .native import block_bytes
 from .objects import members_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from contextlib import AbstractContextManager
     from typing import Any, Dict
 
     from .objects import Plan
@@ -88,6 +87,11 @@ def array_base(plan: Plan, value: object) -> object:
     return _get(base, "base", value) if base else None
 
 
+def block_bytes(address: int, size: int) -> int:
+    """Return what malloc has given for a block of `size` bytes, which for a large one may be whole pages."""
+    return _agent.call("block_bytes", address, size) or size
+
+
 def block_of(plan: Plan, value: object) -> tuple[int, int]:
     """Return the address and the size of the block that has an object's data, or zeros where they are not known."""
     if plan.kind is bytes or plan.kind is str:
@@ -103,13 +107,13 @@ class Tensors:
     """Reads PyTorch's tensors. Nothing here touches their data or waits for a device."""
 
     def __init__(self) -> None:
-        self.native: Any = sys.modules.get("torch._C")
-        self.base: Any = getattr(self.native, "TensorBase", None) or getattr(self.native, "_TensorBase", None)
+        self.context: Any = _torch_names.find("plainly") if _torch_names.is_loaded() else None
+        self.base: Any = self.context and _torch_names.find("tensor")
         self.has_pinned = bool(_agent.read(PINNED))  # asking a tensor could otherwise start CUDA
 
-    def plainly(self) -> contextlib.AbstractContextManager[object]:
+    def plainly(self) -> AbstractContextManager[object]:
         """Return a context in which no subclass's or mode's `__torch_function__` is called."""
-        return self.native.DisableTorchFunction() if self.base else contextlib.nullcontext()
+        return self.context() if self.base else memoryview(b"")  # one that does nothing
 
     def is_tensor(self, plan: Plan) -> bool:
         return self.base is not None and any(base is self.base for base in plan.bases.values())
@@ -125,14 +129,14 @@ class Tensors:
         if not is_cuda and not _get(self.base, "is_cpu", tensor):
             return None
         storage = self.base.untyped_storage(tensor)
-        size = storage.nbytes()
+        identity, size = getattr(storage, _torch_names.STORAGE_ADDRESS), storage.nbytes()
         if is_cuda:
             blocks = -(-size // DEVICE_BLOCK_BYTES)
-            return storage._cdata, {on_device(storage.device.index): blocks * DEVICE_BLOCK_BYTES}
+            return identity, {on_device(storage.device.index): blocks * DEVICE_BLOCK_BYTES}
         if storage.is_shared():
             sharing = sys.modules["torch.multiprocessing"].get_sharing_strategy()
-            return storage._cdata, {SHARED: size, DESCRIPTORS: int(sharing == "file_descriptor")}
-        return storage._cdata, {PINNED if self.has_pinned and self.base.is_pinned(tensor) else HOST: size}
+            return identity, {SHARED: size, DESCRIPTORS: int(sharing == "file_descriptor")}
+        return identity, {PINNED if self.has_pinned and self.base.is_pinned(tensor) else HOST: size}
 
     def share_of_storage(self, tensor: object) -> Amounts:
         """Return an equal share of the storage, with the other tensors that use it."""
@@ -140,7 +144,8 @@ class Tensors:
         if not amounts:
             return {}
         storage = self.base.untyped_storage(tensor)  # one of the users, for as long as it is held
-        users = getattr(self.native, "_storage_Use_Count", lambda _: 0)(identity) - 1 - self.base._is_view(tensor)
+        count_users, is_view = _torch_names.find("storage_users"), _torch_names.find("is_view")
+        users = count_users(identity) - 1 - is_view(tensor) if count_users and is_view else 1
         if HOST in amounts and hasattr(self.base, "const_data_ptr"):  # data_ptr() would copy what is copied on write
             amounts[HOST] = block_bytes(self.base.const_data_ptr(tensor), storage.nbytes())
         return {resource: amount / max(users, 1) for resource, amount in amounts.items()}

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from array import array
+import sys
 
 from .growth import DESCRIPTORS, HOST, gain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .census import Census
-    from .sizes import Amounts
     from .walk import Node
 
 LEAST_BYTES = 1024  # for a path to be remembered
@@ -90,11 +89,11 @@ class Track:
         return self.gain / now.progress_since(self.since)
 
 
-def _amounts(node: Node) -> Amounts:
-    return {HOST: node.host, **(node.amounts or {})}
+def _amounts(node: Node) -> dict[str, int]:
+    return {resource: round(amount) for resource, amount in {HOST: node.host, **(node.amounts or {})}.items()}
 
 
-def _take_out_growing_items(census: Census, before: dict[int, tuple[float, int]]) -> set[int]:
+def _take_out_growing_items(census: Census, before: dict[int, tuple[int, int]]) -> set[int]:
     """An item that grows where it is has no bound. Return the bounded containers of which few do."""
     growing: dict[int, list[int]] = {}
     for index in census.kept_alone:
@@ -116,14 +115,14 @@ class Tracks:
     def __init__(self) -> None:
         self.tracks: dict[tuple[int, str], Track] = {}
         self.moment: Moment | None = None
-        # The last census, packed: it is kept in the job's own heap.
-        self.keys, self.values, self.items = array("q"), array("d"), array("q")
+        self.last = bytearray()  # the last census, packed: a key, an amount and a number of items for each path
         self.where: dict[int, int] = {}  # the node of each tracked key, in the last census
         self.above_holders: set[int] = set()  # the keys on the way to one
 
     def update(self, census: Census, now: Moment) -> None:
-        before = dict(zip(self.keys, zip(self.values, self.items)))
-        self.keys, self.values, self.items = array("q"), array("d"), array("q")
+        last = memoryview(self.last).cast("q")
+        before = dict(zip(last[::3], zip(last[1::3], last[2::3])))
+        numbers: list[int] = []
         tracks: dict[tuple[int, str], Track] = {}
         self.where = {}
         limiting = _take_out_growing_items(census, before)
@@ -132,9 +131,7 @@ class Tracks:
                 continue
             for resource, value in _amounts(node).items():
                 name = node.key, resource
-                self.keys.append(hash(name))
-                self.values.append(value)
-                self.items.append(node.items)
+                numbers += hash(name), value, node.items
                 track, earlier = self.tracks.get(name), before.get(hash(name))
                 if not track and earlier and self.moment and value > earlier[0] and len(tracks) < MOST_TRACKS:
                     track = Track(self.moment, *earlier)
@@ -148,6 +145,7 @@ class Tracks:
         # A walk that was cut short says nothing of what it did not reach.
         self.tracks = tracks if census.is_whole else {**self.tracks, **tracks}
         self.moment = now
+        self.last = bytearray().join(number.to_bytes(8, sys.byteorder, signed=True) for number in numbers)
 
     def _matters(self, track: Track, resource: str, now: Moment) -> bool:
         if track.is_bounded or track.piles_up:

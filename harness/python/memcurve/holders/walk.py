@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections import OrderedDict
 from time import thread_time
 
+from .._errors import pass_on
 from .graphs import Graphs, sequence_of
 from .growth import HOST
 from .objects import Reader
 from .sizes import TENSOR_BYTES, Tensors, array_base, measure_for
+from .standard import OrderedDict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -102,7 +103,8 @@ class Walk:
                     return
                 try:
                     self._adopt(index, self._open(index), level + 1)
-                except (RuntimeError, TypeError, ValueError, AttributeError, LookupError):
+                except (RuntimeError, TypeError, ValueError, AttributeError, LookupError) as error:
+                    pass_on(error)
                     self.opaque.add(index)  # a closed file, a sparse tensor, a class that is half made
             self._level_ended(level)
 
@@ -192,7 +194,8 @@ class Walk:
                 amounts = graphs.weigh(self.graphs[index], self.nodes[node.sample].parent or node.parent)
                 node.add(amounts)
                 self.graph_bytes[index] = sum(amounts.values())
-        except (RuntimeError, AttributeError):  # an old PyTorch, or a node of a kind that cannot be read
+        except (RuntimeError, AttributeError) as error:  # an old PyTorch, or a node of a kind that cannot be read
+            pass_on(error)
             graphs.is_whole = False
         self.is_whole &= graphs.is_whole
 
