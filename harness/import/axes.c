@@ -9,8 +9,8 @@
 #include "model/ruling.h"
 
 enum { SEARCHED_COLUMNS = 64, TRIED_CELLS = 16 };
-/* A spreadsheet's numbers for the years 2000 and 2100, and the seconds from 1970 to 2001. */
-static const double FIRST_SERIAL_DAY = 36526, LAST_SERIAL_DAY = 73050, LEAST_UNIX_S = 1e9;
+/* A spreadsheet's numbers for the years 2000 and 2100. */
+static const double FIRST_SERIAL_DAY = 36526, LAST_SERIAL_DAY = 73050;
 
 /* "90", "90 s" or "1m 30s" */
 static bool read_elapsed(const char *cell, double unit, Decimal decimal, double *seconds, GError **error) {

@@ -90,7 +90,7 @@ static bool parse(const char *cell, const Clock *clock, Stamp *stamp) {
         return true;
     g_autoptr(GMatchInfo) match =
         pattern_match("(?i)^(.*?)(?<![\\d:])(\\d\\d?:\\d\\d(?::\\d\\d)?)([.,]\\d+)?( ?[AP]M\\b)?"
-                      "(?: ?(?:UTC|GMT)?([+-]\\d\\d(?::?\\d\\d)?))?(.*)",
+                      "(?: ?(?:UTC|GMT)?([+-]\\d\\d?(?::?\\d\\d)?))?(.*)",
                       cell);
     if (!match) { /* a date alone, or a stamp without colons */
         g_strlcpy(stamp->date, cell, sizeof stamp->date);
@@ -98,7 +98,9 @@ static bool parse(const char *cell, const Clock *clock, Stamp *stamp) {
     }
     enum { BEFORE = 1, TIME, FRACTION, HALF, ZONE, AFTER };
     g_auto(GStrv) parts = g_match_info_fetch_all(match);
-    g_autofree char *time = g_strconcat(parts[TIME], parts[HALF], " ", *parts[ZONE] ? parts[ZONE] : "Z", NULL);
+    g_autofree char *zone =
+        pattern_replace("(?<=[+-])(?=\\d(?::|$))", *parts[ZONE] ? parts[ZONE] : "Z", "0"); /* GMT+1 */
+    g_autofree char *time = g_strconcat(parts[TIME], parts[HALF], " ", zone, NULL);
     stamp->time_of_day = read_as(TIMES, time, FIRST_YEAR) + number_at(match, FRACTION);
     if (strpbrk(parts[BEFORE], "0123456789") || strpbrk(parts[AFTER], "0123456789"))
         g_snprintf(stamp->date, sizeof stamp->date, "%s %s", parts[BEFORE], parts[AFTER]);

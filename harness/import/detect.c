@@ -35,10 +35,13 @@ typedef struct {
 static Shape shape_of(const Log *log, const char *line, char delimiter) {
     g_auto(GStrv) cells = delimiter == ' ' ? aligned_words(line) : g_strsplit(line, (char[]){delimiter, '\0'}, -1);
     guint count = g_strv_length(cells), values = 0;
-    for (guint i = 0; i < count; i++)
+    for (guint i = 0; i < count; i++) {
+        const char *cell = g_strstrip(g_strdelimit(cells[i], "\"", ' '));
         values += pattern_finds("^[-+]?\\d(?:[\\d.,:'_/-]|[ \\xA0\\xC2\\xE2\\x80\\xAF]+\\d{3})*+(?:[eE][-+]?\\d+)? ?"
                                 "[A-Za-z%]{0,3}(?: / .*)?$",
-                                g_strstrip(g_strdelimit(cells[i], "\"", ' ')));
+                                cell) &&
+                  (strchr(cell, '/') || log_is_value(cell));
+    }
     bool is_setting = count && g_str_has_suffix(cells[0], ":") && !log->wanted;
     Shape shape = {.is_row = values && (delimiter != ' ' || (count > 1 && 3 * values >= count && !is_setting))};
     for (guint i = 0; i < MIN(count, SCORED_CELLS) && !values; i++) {

@@ -53,7 +53,8 @@ static bool has_lost_its_memory(const Series *series, double value) {
 static bool began_again(const Sheet *sheet, const Series *series, const Place *place, double value) {
     const Place *last = &series->place;
     double epochs = place->at[AXIS_EPOCH] - last->at[AXIS_EPOCH];
-    if (sheet->time.is_stamp && place->at[AXIS_TIME] < last->at[AXIS_TIME] - CURVE_MAX_CLOCK_SLIP_S)
+    bool tells_date = (sheet->time.is_stamp && !sheet->time.clock.is_elapsed) || sheet->origin >= LEAST_UNIX_S;
+    if (tells_date && place->at[AXIS_TIME] < last->at[AXIS_TIME] - CURVE_MAX_CLOCK_SLIP_S)
         return true;
     if (epochs > 0 || place->round > last->round || (epochs == 0 && place->phase != last->phase))
         return false;

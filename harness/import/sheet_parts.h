@@ -6,6 +6,7 @@
 #include "import/sheet.h"
 
 enum { SHEET_MAX_KEYS = 64, SHEET_SAMPLED_ROWS = 4096 };
+static const double LEAST_UNIX_S = 1e9; /* from 1970 to 2001 */
 
 typedef struct {
     const Column *column, *date; /* either may be NULL */

@@ -477,6 +477,10 @@ class Lines(Logs):
 
         self.expect(job(3, lambda i: leak(i % 40)), peak=leak(39))
         self.expect(job(3, leak), peak=leak(119), says=["counted on"])
+        self.expect(
+            log(lambda i: f"0:{i % 40 // 12:02}:{5 * (i % 40) % 60:02},{leak(i)}", "elapsed,rss_mib\n"), rate=PER_SECOND
+        )
+        self.read(log(lambda i: f"{unix(i % 40)},{1000 + 500 * (i // 40)}", "time,rss_mib\n", count=400), status=0)
         # Each pass warms up anew, and keeps a little for good.
         self.read(job(12, lambda i: 1000 + 200 * min(i % 40, 5) + 300 * (i // 40)))
 

@@ -78,6 +78,7 @@ class Formats(Case):
         header = 'sep=;\n"Time";"RAM Total";"RAM Used";"RAM Free";"SWAP Used"'
         self.expect_leak(lines(header, lambda i: f"{19e11 + 5e3 * i:.0f};8589934592;{used(i) * MIB};{i};0"), "RAM Used")
         self.expect_leak(lines("Time,trainer-0", lambda i: f"{when(i)},{used(i) / 1024:.4f} GiB"), "trainer-0")
+        self.expect_leak(lines("Time,10.0.0.1:9100", lambda i: f"{when(i)},{used(i)} MiB"), "10.0.0.1:9100")
         long = lines("Series;Time;Value", lambda i: f"cpu;{when(i)};{i}\nmemory used;{when(i)};{used(i)}")
         self.expect_leak(long, "memory used", "--unit", "MiB")
 
@@ -136,6 +137,7 @@ class AsPeopleSaveThem(Case):
             variants[spelling] = stamped(spelling)
         for spelling in ("%Y-%m-%dT%H:%M:%S.000+05:30", "%d-%b-%Y %H:%M:%S", "%H:%M:%S", "%B %d, %Y %I:%M:%S %p"):
             variants[spelling] = stamped(spelling)
+        variants["a short zone"] = stamped("%Y-%m-%d %H:%M:%S GMT+1")
 
         def result(content):
             (row,) = self.check(self.write("log.csv", content), status=1).verdicts
