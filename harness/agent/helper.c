@@ -44,14 +44,13 @@ static bool run_task(Task task, uint32_t reasons, long *answer) {
     return true;
 }
 
-/* Needs the GIL. */
+/* Needs the GIL, and the thread must be aside. */
 static bool serve(uint32_t reasons) {
     Helper *helper = &agent->helper;
     if (!agent_try_lock(&helper->is_serving))
         return true;
     long answer = 0;
     bool is_done = true;
-    heap_set_aside(true);
     if (reasons & ASKED_FOR_POOLS) {
         is_done = run_task(TASK_POOLS, reasons, &answer);
         STORE(helper->pools_due_ns, agent_now_ns() + answer * NS_IN_MS);
@@ -60,7 +59,6 @@ static bool serve(uint32_t reasons) {
         is_done = run_task(TASK_SEARCH, reasons, &answer);
         STORE(agent->rises.stride, (uint32_t)answer);
     }
-    heap_set_aside(false);
     agent_unlock(&helper->is_serving);
     return is_done;
 }
@@ -73,7 +71,9 @@ static bool serve_on_jobs_thread(uint32_t reasons) {
     pthread_sigmask(SIG_BLOCK, &all, &mask);
     if (py.PyThreadState_EnterTracing)
         py.PyThreadState_EnterTracing(py.PyThreadState_Get());
+    heap_set_aside(true);
     bool is_done = serve(reasons | (LOAD(agent->helper.job_has_threads) ? 0 : ASKED_ALONE));
+    heap_set_aside(false);
     if (py.PyThreadState_LeaveTracing)
         py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
@@ -96,12 +96,12 @@ static int64_t longest_sleep_ns(const Helper *helper) {
 
 static void *run_helper(void *unused) {
     Helper *helper = &agent->helper;
+    heap_set_aside(true);
     STORE(helper->thread_id, (pid_t)syscall(SYS_gettid));
     for (uint32_t reasons = 0; !(reasons & ASKED_TO_LEAVE);) {
         wait_while(&helper->reasons, 0, longest_sleep_ns(helper));
         reasons = take_reasons(helper) | (pools_are_due(helper, LOAD(agent_channel->tick)) ? ASKED_FOR_POOLS : 0);
         if (reasons && !(reasons & ASKED_TO_LEAVE)) {
-            heap_set_aside(true);
             int state = py.PyGILState_Ensure();
             serve(reasons);
             py.PyErr_Clear(); /* no handler runs here, so it is none of the job's */
@@ -183,7 +183,7 @@ void memcurve_agent_recall_helper(void) {
 static int serve_as_asked(void *unused) {
     Helper *helper = &agent->helper;
     agent_unlock(&helper->is_call_pending);
-    if (ACQUIRE(helper->has_thread) || !is_in_main_interpreter())
+    if (ACQUIRE(helper->has_thread) || thread_state.is_aside || !is_in_main_interpreter())
         return 0;
     uint32_t reasons = take_reasons(helper) & ~(uint32_t)ASKED_TO_LEAVE;
     return !reasons || serve_on_jobs_thread(reasons) ? 0 : -1;

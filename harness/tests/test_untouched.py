@@ -72,6 +72,17 @@ except TimeoutError as error:
         self.assert_found(run)
         self.assertLess(float(run.stdout), 0.06)  # processor time
 
+    def test_the_helpers_own_memory_does_not_hide_a_small_leak_from_the_tracker(self):
+        source = """import memcurve, threading, time
+threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
+kept = []
+for step in range(500):
+    kept.append(b"x" * (2000 + step % 2))
+    memcurve.step()
+    time.sleep(0.01)
+"""
+        self.assert_near(self.watch(self.write("job.py", source)).sites[0]["rate"], 2040, 0.2)
+
     def test_the_projects_own_modules_are_not_run(self):
         for name in STANDARD_NAMES:
             self.write(f"{name}.py", f"print('{name} was run')\n")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 
 from . import _agent
+from ._errors import pass_on
 
 # A worker's exception often arrives as text inside another, so all go by their words. The first that fits is taken.
 CAUSES = (
@@ -63,8 +64,11 @@ def report(error: BaseException) -> None:
     for link in sorted(_chain(error), key=lambda link: type(link).__name__.endswith("RemoteTraceback")):
         try:
             cause = cause_of(link)
-        except Exception as failure:  # the job's own __str__ may fail, and so may any allocation
-            cause = "host-memory" if isinstance(failure, MemoryError) else None
+        except MemoryError:
+            cause = "host-memory"
+        except Exception as failure:  # the job's own __str__ may fail
+            pass_on(failure)
+            cause = None
         if cause:
             _agent.event("death", f"{cause} {type(link).__name__}")  # its message could hold a secret
             return

@@ -36,9 +36,11 @@ def _was_given(frame: FrameType, interrupted: FrameType) -> bool:
 
 def _is_from_handler(error: BaseException) -> bool:
     """A handler is known by being installed, or else by having been given the frame that it interrupted."""
-    handlers = [_code_of(_signal.getsignal(number)) for number in range(1, _signal.NSIG)] if _signal else []
     entry = error.__traceback__
-    while entry and entry.tb_next:
+    if not entry or not entry.tb_next:
+        return False
+    handlers = [_code_of(_signal.getsignal(number)) for number in range(1, _signal.NSIG)] if _signal else []
+    while entry.tb_next:
         interrupted, frame = entry.tb_frame, entry.tb_next.tb_frame
         if any(frame.f_code is code for code in handlers) or _was_given(frame, interrupted):
             return True

@@ -57,8 +57,10 @@ def _hear_of_loading(spec: Any) -> None:
     """Stand in for the loader's method, for one call."""
     attributes = vars(spec.loader)
 
-    def begin(*_: object) -> Callable[[BaseException | None], None]:
+    def begin(arguments: tuple[object, ...], _: object) -> Callable[[BaseException | None], None] | None:
         attributes.pop("exec_module", None)
+        if not arguments or arguments[0] is not sys.modules.get(spec.name):  # a loader may serve many modules
+            return None
         before = marks.current if _may_begin_phase() else None
         if before is not None:
             marks.guess_phase("import")
