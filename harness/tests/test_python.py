@@ -61,7 +61,7 @@ class StartUp(PythonCase):
             import atexit, time, memcurve
             class Lingers:
                 def __del__(self, open=open, sleep=time.sleep):
-                    while b",tear-down," not in open("run-1/curves/rank-0.csv", "rb").read():
+                    while b",tear-down,host.anon," not in open("run-1/curves/rank-0.csv", "rb").read():
                         sleep(0.02)
             kept = Lingers()
             atexit.register(memcurve.phase, "farewell")

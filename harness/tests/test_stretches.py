@@ -12,8 +12,7 @@ import memcurve
 kept = []
 
 def work(size, seconds=2.6):
-    end = time.monotonic() + seconds
-    while time.monotonic() < end:
+    for _ in range(int(100 * seconds)):  # by count, so that a busy machine does not make it a smaller leak
         kept.append(b"x" * size + bytes(1) if size else None)  # allocates
         time.sleep(0.01)
 
