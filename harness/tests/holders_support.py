@@ -58,6 +58,9 @@ class HoldersCase(Case):
         self.assertNotIn("lost", run.stderr)
         return run
 
+    def watch_until(self, pattern, text, **options):
+        return self.watch(PATTERNS, pattern, self.scratch / f"run-{self.runs + 1}", text, **options)
+
     def assert_held(self, run, holder, line, kind=None):
         first = findings(run)[0]
         self.assertEqual((first["holder"], first["retained_at"]), (holder, line), run.stderr)
@@ -68,7 +71,8 @@ class HoldersCase(Case):
         for name in names:
             holder, kind, mark = HELD[name]
             with self.subTest(name):
-                self.assert_held(self.watch(PATTERNS, name), holder, marked_line(PATTERNS, mark), kind)
+                line = marked_line(PATTERNS, mark)
+                self.assert_held(self.watch_until(name, line), holder, line, kind)
 
     def check_unmarked(self, name, holder):
         job, folder = JOBS / "unmarked.py", self.scratch / f"run-{self.runs + 1}"

@@ -75,7 +75,7 @@ class Holders(HoldersCase):
     def test_native_growth_has_no_holder(self):
         for name in ("native", "native_beside_borrowed_rows", "native_beside_an_epochs_list"):
             with self.subTest(name):
-                run = self.watch(PATTERNS, name)
+                run = self.watch_until(name, '""kind"":""none""') if name == "native" else self.watch(PATTERNS, name)
                 self.assertEqual({row["holder"] for row in findings(run)}, {""})
                 if name == "native":
                     self.assertIn("no Python object", run.stderr)

@@ -1,4 +1,7 @@
-"""Ways in which plain Python keeps memory: `patterns.py NAME [STEPS]`.
+"""Ways in which plain Python keeps memory: `patterns.py NAME [FOLDER TEXT]`.
+
+With a text, it goes on until that is among the run folder's events. The search has a budget of processor time, and a
+busy machine makes it last longer.
 
 Each pattern prepares, and returns what is done at each step. The line to change ends in `# NAME`. Most add through
 another name or a library, so that the line cannot be told from the source and has to be traced.
@@ -12,6 +15,7 @@ import functools
 import heapq
 import itertools
 import logging
+import os
 import queue
 import socket
 import sys
@@ -21,6 +25,7 @@ import types
 import memcurve
 
 BLOCK = 20_000
+STEPS, MOST_STEPS = 600, 3000
 PATTERNS = {}
 kept = []
 
@@ -419,8 +424,23 @@ def healthy():
     return lambda number: block()
 
 
+def has_event(folder, text):
+    path = os.path.join(folder, "events", "rank-0.csv")
+    for _ in range(10):  # it may be on its way
+        if os.path.exists(path):
+            with open(path) as events:
+                if text in events.read():
+                    return True
+        time.sleep(0.02)
+    return False
+
+
 if __name__ == "__main__":
     step = PATTERNS[sys.argv[1]]()
-    for number in range(int(sys.argv[2]) if sys.argv[2:] else 600):
+    for number in range(MOST_STEPS):
+        if number >= STEPS and number % 50 == 0:
+            if not sys.argv[2:] or has_event(*sys.argv[2:]):
+                break
+            time.sleep(1)
         step(number)
         memcurve.step()
