@@ -19,6 +19,8 @@
 /* The library that follows the CUDA driver, and its `const char *(void)` that finds libcupti's path, or gives NULL. */
 #define CHANNEL_CUPTI_LIBRARY "libmemcurve-cupti.so"
 #define CHANNEL_CUPTI_FINDER "memcurve_cupti_find"
+/* Opens the name of a phase that the Python package saw begin, where the job could name another so. */
+#define CHANNEL_SEEN_PHASE "@"
 /* A counter's value once it can no longer be known. */
 #define CHANNEL_ABSENT INT64_MIN
 #define CHANNEL_SEAL 0x6576727563206D65U

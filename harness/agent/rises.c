@@ -132,7 +132,7 @@ uint32_t rises_at_step(void) {
 /* Imports grow, but have no holder. */
 static bool is_importing(void) {
     const SlotState *state = &agent->memory->shared.state;
-    return strcmp(state->phase_names[(uint32_t)LOAD(state->phase) % CHANNEL_PHASES], "import") == 0;
+    return strcmp(state->phase_names[(uint32_t)LOAD(state->phase) % CHANNEL_PHASES], CHANNEL_SEEN_PHASE "import") == 0;
 }
 
 uint32_t rises_between_steps(uint32_t tick) {

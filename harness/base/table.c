@@ -7,14 +7,15 @@ enum { SHORT_CELL_BYTES = 16 };
 
 typedef struct {
     RowReader *reader;
+    RowFollower *follower;
     void *context;
     GError **error;
     bool failed, may_hold_newlines, left_open;
     int previous_end;
     size_t line, inner_lines, unfinished_bytes, previous_count;
     Row row;
-    char *cells[TABLE_MAX_COLUMNS];
     size_t used;
+    char *cells[TABLE_MAX_COLUMNS];
     char text[TABLE_MAX_ROW_BYTES + SHORT_CELL_BYTES];
 } Parser;
 
@@ -94,14 +95,27 @@ static int is_space_alone(unsigned char byte) {
     return byte == ' ';
 }
 
+static bool parse_chunk(Parser *parser, const Source *source, struct csv_parser *csv) {
+    for (const char *at = source->text, *end = at + source->length; at < end && !parser->failed;) {
+        const char *row = at, *line_end = parser->follower ? memchr(at, '\n', (size_t)(end - at)) : NULL;
+        bool begins_row = !parser->unfinished_bytes;
+        at = line_end ? line_end + 1 : end;
+        parser->unfinished_bytes += (size_t)(at - row);
+        if (csv_parse(csv, row, (size_t)(at - row), on_cell, on_row, parser) != (size_t)(at - row))
+            return error_set(parser->error, "line %zu: %s", parser->line, csv_strerror(csv_error(csv)));
+        if (line_end && begins_row && !parser->unfinished_bytes && !parser->failed)
+            parser->line += parser->follower(parser->context, row, &at);
+    }
+    return true;
+}
+
 static bool parse(Parser *parser, Source *source, struct csv_parser *csv) {
     while (source->length && !parser->failed) {
         if (parser->row.delimiter == ' ')
             g_strdelimit(source->text, "\t\"", ' ');
         parser->may_hold_newlines |= memchr(source->text, '"', source->length) != NULL;
-        parser->unfinished_bytes += source->length;
-        if (csv_parse(csv, source->text, source->length, on_cell, on_row, parser) != source->length)
-            return error_set(parser->error, "line %zu: %s", parser->line, csv_strerror(csv_error(csv)));
+        if (!parse_chunk(parser, source, csv))
+            return false;
         if (parser->unfinished_bytes > TABLE_MAX_ROW_BYTES)
             refuse(parser, "bytes (is a quote left open?)", TABLE_MAX_ROW_BYTES);
         if (!parser->failed && !source_next(source, parser->error))
@@ -115,9 +129,12 @@ static bool parse(Parser *parser, Source *source, struct csv_parser *csv) {
     return !parser->failed;
 }
 
-bool table_read(Source *source, char delimiter, RowReader *reader, void *context, GError **error) {
-    g_autofree Parser *parser = g_new0(Parser, 1);
+static bool read_table(Source *source, char delimiter, RowReader *reader, RowFollower *follower, void *context,
+                       GError **error) {
+    g_autofree Parser *parser = g_new(Parser, 1);
+    memset(parser, 0, offsetof(Parser, cells)); /* the rest is megabytes, and is written before it is read */
     parser->reader = reader;
+    parser->follower = follower;
     parser->context = context;
     parser->error = error;
     parser->line = 1;
@@ -131,6 +148,14 @@ bool table_read(Source *source, char delimiter, RowReader *reader, void *context
     bool read = parse(parser, source, &csv);
     csv_free(&csv);
     return read;
+}
+
+bool table_read(Source *source, char delimiter, RowReader *reader, void *context, GError **error) {
+    return read_table(source, delimiter, reader, NULL, context, error);
+}
+
+bool table_follow(Source *source, RowReader *reader, RowFollower *follower, void *context, GError **error) {
+    return read_table(source, ',', reader, follower, context, error);
 }
 
 bool table_read_file(const char *path, char delimiter, RowReader *reader, void *context, GError **error) {

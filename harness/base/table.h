@@ -29,7 +29,12 @@ typedef bool RowReader(void *context, const Row *row, GError **error);
 
 /* Hands over every row that has any text. A `delimiter` of ' ' splits at white space. */
 bool table_read(Source *source, char delimiter, RowReader *reader, void *context, GError **error);
-/* The same from a path, which then opens any error's message. */
+/* A reader that knows its file's rows to repeat each other may take those that follow `row`, which it has just been
+ * handed, straight from the text. That runs from `*next` to a NUL. It moves `*next` past the whole lines that it has
+ * taken, and returns their number. */
+typedef size_t RowFollower(void *context, const char *row, const char **next);
+bool table_follow(Source *source, RowReader *reader, RowFollower *follower, void *context, GError **error);
+/* table_read() from a path, which then opens any error's message. */
 bool table_read_file(const char *path, char delimiter, RowReader *reader, void *context, GError **error);
 
 Row *row_copy(const Row *row);

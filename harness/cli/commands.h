@@ -5,6 +5,7 @@
 #include "base/installation.h"
 #include "cli/options.h"
 #include "launch/watcher.h"
+#include "pipeline/load.h"
 #include "suite/catalogue.h"
 
 ExitStatus command_scenario(const Options *options, const Identity *identity, GError **error);

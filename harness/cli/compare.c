@@ -32,7 +32,7 @@ static bool add_pair(Pairing *pairing, const Options *options, const Policy *rul
                   new->status == EXIT_UNAVAILABLE ? "new suite" : "baseline");
         return true;
     }
-    Pair pair = {g_strdup(name), base, new, compare_runs(base->judgement, new->judgement)};
+    Pair pair = {g_strdup(name), base, new, compare_runs(base->rulings, new->rulings)};
     /* A run that was cut short may never have reached its regression. */
     if (!ended_as_meant(base) || !ended_as_meant(new))
         pair.comparison.verdict = MAX(pair.comparison.verdict, VERDICT_INCONCLUSIVE);

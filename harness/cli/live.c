@@ -1,8 +1,7 @@
 /* A live run: claim the folder, watch the job, meet the other ranks, and report. */
-#include "base/installation.h"
 #include "cli/commands.h"
 #include "launch/meeting.h"
-#include "store/rules.h"
+#include "store/libraries.h"
 
 static ExitStatus report(const Options *options, const char *folder, GHashTable *unwritten, GError **error) {
     g_auto(Policy) stored_rules_only;
@@ -31,8 +30,7 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
         g_setenv("MEMCURVE_NO_HOLDERS", "1", TRUE);
     if (identity->watchers > FOLDER_MAX_RANKS && !error_set(error, "a job may have at most %d ranks", FOLDER_MAX_RANKS))
         return EXIT_USAGE;
-    g_autofree char *shipped = installation_path("suppressions.csv");
-    if ((plan->use_agent && !options->no_default_suppressions && !rules_read_suppressions(shipped, policy, error)) ||
+    if ((plan->use_agent && !options->no_default_suppressions && !libraries_suppress_rings(policy, error)) ||
         !options_policy(options, run->scenario, policy, error))
         return EXIT_USAGE;
 

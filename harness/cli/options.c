@@ -9,7 +9,7 @@
 typedef struct {
     Options *options;
     GPtrArray *given; /* Option */
-} Reading;
+} Parsing;
 
 static bool looks_like_option(const char *word) {
     return word[0] == '-' && word[1];
@@ -57,7 +57,7 @@ static GStrv respell(char *const *words, size_t count, GError **error) {
 }
 
 static gboolean take_option(const char *word, const char *value, gpointer data, GError **error) {
-    Reading *reading = data;
+    Parsing *reading = data;
     const Option *option = find_option(word, error);
     if (!option)
         return false;
@@ -69,7 +69,7 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
 }
 
 /* Takes the options out of `words`. */
-static bool read_options(Reading *reading, GStrv *words, GError **error) {
+static bool read_options(Parsing *reading, GStrv *words, GError **error) {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     GOptionGroup *group = g_option_group_new(NULL, NULL, NULL, reading, NULL);
     for (const Option *option = OPTIONS; option->name; option++) {
@@ -125,7 +125,7 @@ bool options_parse(Options *options, int argc, char **argv, GError **error) {
         count++;
     options->job = own[count] ? own + count + 1 : NULL;
     g_auto(GStrv) words = respell(own, count, error);
-    if (!words || !read_options(&(Reading){options, given}, &words, error))
+    if (!words || !read_options(&(Parsing){options, given}, &words, error))
         return false;
     options->name = g_intern_string(words[1]);
     for (char **word = words + 2; options->name && *word; word++)

@@ -2,6 +2,7 @@
 #ifndef MEMCURVE_OPTIONS_H
 #define MEMCURVE_OPTIONS_H
 
+#include "import/log.h"
 #include "launch/duration.h"
 #include "report/report.h"
 

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "judge/judge.h"
 
 bool output_print(FILE *stream, char *text, GError **error) {
     bool written = fputs(text, stream) >= 0 && fflush(stream) == 0;
@@ -29,7 +28,7 @@ static Style style_of(FILE *stream) {
 bool output_results(const Results *results, const Options *options, const char *folder, bool live, GError **error) {
     Format format = options->format;
     if (options->rules.explain &&
-        !output_print(live || format != FORMAT_TEXT ? stderr : stdout, judge_explain(results->judgement), error))
+        !output_print(live || format != FORMAT_TEXT ? stderr : stdout, report_explanation(results), error))
         return false;
     /* CSV has no place for notices or for the reason behind an exit status, so the text goes with it. */
     if (live || format == FORMAT_CSV)

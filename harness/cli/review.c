@@ -5,20 +5,19 @@
 
 /* NaN where the clock is not known. */
 static double growth_lasted_s(const Ruling *ruling) {
-    const Trend *trend = &ruling->trend;
-    double length = trend->end - (isnan(trend->onset) ? trend->start : trend->onset);
-    return ruling->axis == AXIS_TIME ? length : length / ruling->pace[AXIS_TIME];
+    const Trend *trend = ruling_trend(ruling);
+    return (trend->end - (isnan(trend->onset) ? trend->start : trend->onset)) / ruling->account->pace[AXIS_TIME];
 }
 
 static bool is_starting_up(const Ruling *ruling) {
-    return ruling->axis == AXIS_TIME &&
-           (!g_strcmp0(ruling->growth_phase, "import") || !g_strcmp0(ruling->growth_phase, "setup"));
+    return ruling->account->stretch.axis == AXIS_TIME &&
+           phase_kind(ruling->growth_phase) & (PHASE_IMPORT | PHASE_SETUP);
 }
 
-static Outlook outlook_of(const Judgement *judgement) {
+static Outlook outlook_of(const Results *results) {
     bool growing = false;
-    for (guint i = 0; i < judgement->rulings->len; i++) {
-        const Ruling *ruling = judgement->rulings->pdata[i];
+    for (guint i = 0; i < results->rulings->len; i++) {
+        const Ruling *ruling = results->rulings->pdata[i];
         if (ruling->exceeded[LIMIT_PEAK])
             return OUTLOOK_OVER_CEILING;
         growing |= ruling->verdict == VERDICT_FAIL && !is_starting_up(ruling);
@@ -26,17 +25,25 @@ static Outlook outlook_of(const Judgement *judgement) {
     return growing ? OUTLOOK_GROWING : OUTLOOK_HEALTHY;
 }
 
+/* The same for one cause in each review, whichever of its metrics leads by then. */
+static char *key_of(const Finding *finding) {
+    const Part *lead = &finding->lead;
+    if (lead->owner->store || finding_origin(finding))
+        return g_strdup(lead->owner->store ? lead->owner->store->name : finding_origin(finding)->site);
+    return g_strdup_printf("%d %d", lead->topic, metric_resource(lead->ruling->curve->metric));
+}
+
 static void raise_alarm(Review *review, const Finding *finding) {
-    const Ruling *lead = finding->lead;
+    const Ruling *lead = finding->lead.ruling;
     bool is_certain = lead->exceeded[LIMIT_PEAK];
-    bool goes_on = finding->topic == TOPIC_GROWTH && !finding_stops(finding) && !is_starting_up(lead);
+    bool goes_on = finding->lead.topic == TOPIC_GROWTH && !is_starting_up(lead);
     if (finding->verdict != VERDICT_FAIL || !(is_certain || goes_on))
         return;
-    g_autofree char *key = finding_key(finding), *text = report_finding_text(finding);
+    g_autofree char *key = key_of(finding), *text = report_finding_text(finding);
     review_add_alarm(review,
-                     is_certain                ? ALARM_CERTAIN
-                     : lead->axis == AXIS_TIME ? ALARM_BY_CLOCK
-                                               : ALARM_IN_STEPS,
+                     is_certain                                 ? ALARM_CERTAIN
+                     : lead->account->stretch.axis == AXIS_TIME ? ALARM_BY_CLOCK
+                                                                : ALARM_IN_STEPS,
                      key, growth_lasted_s(lead), text);
 }
 
@@ -47,7 +54,7 @@ void review_so_far(const char *folder, Review *review) {
         results_load((char *[]){(char *)folder, NULL}, &stored_rules_only, &(LoadOptions){.for_own_host = true}, NULL);
     if (!results)
         return;
-    review_set_outlook(review, outlook_of(results->judgement));
+    review_set_outlook(review, outlook_of(results));
     for (guint i = 0; i < results->findings->len; i++)
         raise_alarm(review, results->findings->pdata[i]);
     if (review_may_write(review))

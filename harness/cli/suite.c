@@ -108,13 +108,13 @@ static double steps_needed(const SuiteCase *run, const char *folder) {
     const Ruling *subject = score_subject(run);
     /* A run that is cut at a step loses all that came after its steps. */
     double enough = subject && !json_object_get(json_object_get(run->results->manifest, "expected"), "stretch")
-                        ? ceil(subject->end_at[AXIS_STEP])
+                        ? ceil(subject->account->end_at[AXIS_STEP])
                         : NAN;
     while (enough > TREND_MIN_READINGS) {
         double fewer = MAX(floor(0.08 * enough) * 10, TREND_MIN_READINGS);
         g_autoptr(Results) results = judge(folder, fewer, NULL);
-        if (!results || (results->judgement->verdict == VERDICT_FAIL) != (run->results->status == EXIT_EXCEEDED) ||
-            results->judgement->verdict == VERDICT_INCONCLUSIVE)
+        if (!results || (results->verdict == VERDICT_FAIL) != (run->results->status == EXIT_EXCEEDED) ||
+            results->verdict == VERDICT_INCONCLUSIVE)
             break;
         enough = fewer;
     }

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/pattern.h"
 #include "import/sheet_parts.h"
-#include "model/ruling.h"
+#include "model/stretch.h"
 
 enum { SEARCHED_COLUMNS = 64, TRIED_CELLS = 16 };
 /* A spreadsheet's numbers for the years 2000 and 2100. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "import/pattern.h"
 #include "import/sheet_parts.h"
-#include "model/ruling.h"
+#include "model/stretch.h"
 
 enum { LISTED_NAMES = 8, BRIEF_SHARE = 4, FEWEST_RISES = 4 };
 

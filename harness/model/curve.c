@@ -66,7 +66,7 @@ static void track_add(Track *track, const Sample *sample, int phase) {
     if (track->count == CURVE_MAX_POINTS)
         track_halve(track);
     if (track->count == track->capacity) {
-        track->capacity = MAX(2 * track->capacity, 32);
+        track->capacity = CLAMP(4 * track->capacity, 16, CURVE_MAX_POINTS);
         track->points = g_renew(Point, track->points, track->capacity);
         track->samples_per_point = MAX(track->samples_per_point, 1);
     }

@@ -47,19 +47,6 @@ typedef struct {
     int amount_count;
 } Holder;
 
-/* A holder as the cause of one ruling's growth. */
-typedef struct {
-    const Holder *holder;
-    double rate;       /* of the ruling's metric, per the ruling's `per` */
-    double share;      /* of the ruling's rate */
-    double items_rate; /* per the ruling's `per`; 0 if it does not grow by items */
-    /* The rest is set if it has a bound that it has not reached. */
-    bool is_bounded;
-    double full_size; /* of the ruling's metric, that it holds when full */
-    double full_at;   /* where it will be full, in the ruling's `per` */
-    bool fits;        /* it is full before the ruling's forecast runs out */
-} Holding;
-
 /* "container", "cache" and so on, as in the run folder. */
 const char *holder_kind_name(HolderKind kind);
 /* HOLDER_KIND_COUNT if there is no such kind. */

@@ -39,6 +39,65 @@ const RoleTraits *metric_traits(Role role) {
     return &TRAITS[role];
 }
 
+double metric_least_large(Role role) {
+    return TRAITS[role].is_bytes ? 32 * MIB : 64;
+}
+
+/* What lies inside what. Each role comes after those inside it. The main process's heap and the fullest process's
+ * descriptors are parts of a whole that is counted too, so they stand here as that whole seen again. */
+static const unsigned INNER_ROLES[ROLE_COUNT] = {
+    [ROLE_MAIN_HEAP] = ROLE_BIT(ROLE_HEAP),
+    [ROLE_MAPPED] = ROLE_BIT(ROLE_POOL),
+    [ROLE_WORKERS] = ROLE_BIT(ROLE_HEAP) | ROLE_BIT(ROLE_POOL) | ROLE_BIT(ROLE_MAPPED),
+    [ROLE_SHARED] = ROLE_BIT(ROLE_PINNED), /* the driver maps it so */
+    [ROLE_MOST_DESCRIPTORS] = ROLE_BIT(ROLE_DESCRIPTORS),
+    [ROLE_RESERVED] = ROLE_BIT(ROLE_ALLOCATED),
+    [ROLE_LIVE] = ROLE_BIT(ROLE_RESERVED),
+    [ROLE_USED] = ROLE_BIT(ROLE_LIVE),
+    [ROLE_RESIDENT] = ROLE_BIT(ROLE_HEAP) | ROLE_BIT(ROLE_POOL) | ROLE_BIT(ROLE_PINNED) | ROLE_BIT(ROLE_MAPPED) |
+                      ROLE_BIT(ROLE_WORKERS),
+};
+
+unsigned metric_inner_roles(Role role) {
+    return INNER_ROLES[role];
+}
+
+bool metric_contains(Metric outer, Metric inner) {
+    unsigned roles = INNER_ROLES[outer.role];
+    for (Role role = outer.role; role-- > 0;)
+        roles |= roles & ROLE_BIT(role) ? INNER_ROLES[role] : 0;
+    return outer.device == inner.device && roles & ROLE_BIT(inner.role);
+}
+
+Resource metric_resource(Metric metric) {
+    switch (metric.role) {
+    case ROLE_SHARED:
+        return RESOURCE_SHARED_MEMORY;
+    case ROLE_DESCRIPTORS:
+    case ROLE_MOST_DESCRIPTORS:
+        return RESOURCE_DESCRIPTORS;
+    case ROLE_THREADS:
+    case ROLE_PROCESSES:
+        return RESOURCE_THREADS;
+    case ROLE_FILE:
+    case ROLE_FREE:
+    case ROLE_COUNTER:
+        return RESOURCE_NONE;
+    default:
+        return TRAITS[metric.role].on_device ? RESOURCE_DEVICE_MEMORY : RESOURCE_HOST_MEMORY;
+    }
+}
+
+Resource resource_from_text(const char *text) {
+    static const char *const NAMES[RESOURCE_COUNT] = {
+        "", "device-memory", "host-memory", "shared-memory", "descriptors", "threads"};
+    size_t length = text ? strcspn(text, " ") : 0;
+    for (Resource resource = RESOURCE_NONE + 1; length && resource < RESOURCE_COUNT; resource++)
+        if (strlen(NAMES[resource]) == length && strncmp(text, NAMES[resource], length) == 0)
+            return resource;
+    return RESOURCE_NONE;
+}
+
 static const char DEVICE[] = "device", OWN_DEVICE[] = "deviceN.";
 
 const char *metric_on_device(int device, const char *what) {

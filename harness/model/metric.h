@@ -28,6 +28,19 @@ typedef enum {
     ROLE_COUNT
 } Role; /* causes come before their effects */
 
+#define ROLE_BIT(role) (1U << (role))
+
+/* What a job can run out of. Several metrics measure each. */
+typedef enum {
+    RESOURCE_NONE,
+    RESOURCE_DEVICE_MEMORY,
+    RESOURCE_HOST_MEMORY,
+    RESOURCE_SHARED_MEMORY,
+    RESOURCE_DESCRIPTORS,
+    RESOURCE_THREADS, /* and processes, which the kernel counts with them */
+    RESOURCE_COUNT
+} Resource;
+
 typedef struct {
     const char *name;   /* ours; on a device it follows "deviceN." */
     const char *phrase; /* in a sentence */
@@ -45,8 +58,18 @@ typedef struct {
 } Metric;
 
 const RoleTraits *metric_traits(Role role);
+/* No gain under this is large, however small the job. For bytes it is what healthy resident memory wanders by. */
+double metric_least_large(Role role);
 /* For our own names. Any other is a ROLE_COUNTER. */
 Metric metric_from_name(const char *name);
+
+/* The roles whose amounts this one counts again, one level down, as bits. */
+unsigned metric_inner_roles(Role role);
+/* Whether `outer` counts what `inner` does, at any depth. */
+bool metric_contains(Metric outer, Metric inner);
+Resource metric_resource(Metric metric);
+/* From "device-memory", "host-memory", "shared-memory", "descriptors" or "threads", before any space. */
+Resource resource_from_text(const char *text);
 
 /* Stands for each rank's own device, and is written "deviceN". */
 enum { METRIC_OWN_DEVICE = -2 };

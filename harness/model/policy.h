@@ -21,11 +21,31 @@ typedef struct {
     const char *reason;
 } Suppression;
 
+typedef enum {
+    STORE_CACHE, /* of something for each input shape */
+    STORE_MODEL, /* that gains a part with each round of its training */
+    STORE_RING,  /* a framework's record of its latest events; a run takes it among its suppressions */
+} StoreKind;
+
+/* What a library keeps by design: a row of library-bounds.csv. Strings are interned. */
+typedef struct {
+    const char *name; /* "oneDNN's primitive cache" */
+    StoreKind kind;
+    GStrv frames;        /* a stack is the store's if a frame of a library holds one of these */
+    GStrv holders;       /* and a Python container is, if its path holds one of these */
+    bool on_device;      /* it takes device memory too */
+    const char *bound;   /* "1,024 primitives"; may be empty */
+    double usual_bytes;  /* when it is full; NaN if that is not known */
+    double max_bytes;    /* more than this is no longer the store; NaN if it can take all the memory that there is */
+    const char *setting; /* that makes it smaller; may be empty */
+} LibraryStore;
+
 typedef enum { WARM_UP_FOUND, WARM_UP_STEPS, WARM_UP_PERCENT, WARM_UP_SECONDS } WarmUpKind;
 
 typedef struct {
     GArray *limits;       /* Limit */
     GArray *suppressions; /* Suppression */
+    const GArray *stores; /* LibraryStore; borrowed, and may be NULL */
     WarmUpKind warm_up_kind;
     double warm_up;
     const char *warm_up_text;

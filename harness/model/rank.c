@@ -13,7 +13,8 @@ RankCurves *rank_curves_new(int rank) {
                            .device = -1,
                            .curves = g_ptr_array_new_with_free_func((GDestroyNotify)curve_free),
                            .sites = g_ptr_array_new_with_free_func(site_curve_free),
-                           .events = events_new()};
+                           .events = events_new(),
+                           .holders = g_ptr_array_new_with_free_func(g_free)};
     return curves;
 }
 
@@ -21,7 +22,15 @@ void rank_curves_free(RankCurves *rank) {
     g_ptr_array_unref(rank->curves);
     g_ptr_array_unref(rank->sites);
     g_array_unref(rank->events);
+    g_ptr_array_unref(rank->holders);
     g_free(rank);
+}
+
+const Curve *rank_curve_of(const RankCurves *rank, Role role) {
+    for (guint i = 0; i < rank->curves->len; i++)
+        if (((const Curve *)rank->curves->pdata[i])->metric.role == role)
+            return rank->curves->pdata[i];
+    return NULL;
 }
 
 SiteCurve *rank_curves_add_site(RankCurves *rank, const char *metric, Stack *stack) {

@@ -4,6 +4,7 @@
 
 #include "model/curve.h"
 #include "model/event.h"
+#include "model/holder.h"
 #include "model/stack.h"
 
 /* A reading taken after step N, while no steps were coming, is at step N plus this. Before the first step it is at 0.
@@ -27,15 +28,19 @@ typedef struct {
     int rank;
     const char *source; /* the log that it came from; NULL for a run folder */
     const char *host;
-    int device;        /* its own; -1 if not known */
-    GPtrArray *curves; /* Curve */
-    GPtrArray *sites;  /* SiteCurve */
-    GArray *events;    /* Event */
+    int device;          /* its own; -1 if not known */
+    GPtrArray *curves;   /* Curve */
+    GPtrArray *sites;    /* SiteCurve */
+    GArray *events;      /* Event */
+    GPtrArray *holders;  /* Holder: every sighting, in order */
+    Resource killed_for; /* what the kernel killed it for, if anything */
 } RankCurves;
 
 RankCurves *rank_curves_new(int rank);
 void rank_curves_free(RankCurves *rank);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RankCurves, rank_curves_free)
+/* The rank's curve of a metric of the host, or NULL. */
+const Curve *rank_curve_of(const RankCurves *rank, Role role);
 SiteCurve *rank_curves_add_site(RankCurves *rank, const char *metric, Stack *stack);
 
 #endif

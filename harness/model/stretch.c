@@ -1,5 +1,12 @@
 #include "model/stretch.h"
 
+#include <math.h>
+
+double stretch_length(const Stretch *stretch) {
+    double seconds = stretch->to[AXIS_TIME] - stretch->from[AXIS_TIME];
+    return isnan(seconds) ? stretch->to[stretch->axis] - stretch->from[stretch->axis] : seconds;
+}
+
 void stretch_name(Stretch *stretch) {
     static const char *const NAMES[STRETCH_KINDS] = {"start-up", "steps", "loop", "after the last step", "work"};
     g_autoptr(GString) name = g_string_new(NAMES[stretch->kind]);

@@ -4,7 +4,7 @@
 
 #include "model/curve.h"
 
-typedef enum { VERDICT_PASS, VERDICT_WARN, VERDICT_INCONCLUSIVE, VERDICT_FAIL } Verdict;
+enum { TREND_MIN_READINGS = 20 }; /* that a stretch needs to be judged */
 
 typedef enum {
     STRETCH_START_UP,    /* before the first step, or before the work of a job that has none; growth is expected */
@@ -29,12 +29,13 @@ typedef struct {
     Axis axis;
     double from[AXIS_COUNT], to[AXIS_COUNT]; /* NaN where unknown */
     bool follows_training;                   /* and is no main work itself, so that modest growth in it only warns */
-    bool is_judged;                          /* false for start-up, and for a stretch that is too short */
-    Verdict verdict;
 } Stretch;
 
 /* Sets the name from the kind and the numbers. */
 void stretch_name(Stretch *stretch);
+
+/* In seconds, or else on its own axis. */
+double stretch_length(const Stretch *stretch);
 
 static inline bool stretch_is_same(const Stretch *a, const Stretch *b) {
     return a->kind == b->kind && a->program == b->program && a->loop == b->loop;

@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "model/metric.h"
+#include "model/phase.h"
 
 enum { MAX_NAMES = 256, MAX_FACT_KEYS = 1024, MAX_SOURCES = 2048, MAX_SOURCE_LINE_BYTES = 200 };
 
@@ -257,8 +258,10 @@ static const char *safe_label(GHashTable *known, const char name[CHANNEL_NAME_BY
 }
 
 const char *peer_phase_name(const Peer *peer, int phase) {
-    return phase > 0 && phase < CHANNEL_PHASES ? safe_label(peer->link->phase_names, peer->state.phase_names[phase])
-                                               : NULL;
+    if (phase <= 0 || phase >= CHANNEL_PHASES)
+        return NULL;
+    const char *sent = peer->state.phase_names[phase], *name = safe_label(peer->link->phase_names, sent);
+    return *sent == *CHANNEL_SEEN_PHASE ? name : phase_named_by_job(name);
 }
 
 int peer_host_device(const Peer *peer, long ordinal) {

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "model/phase.h"
 #include "store/curves.h"
 
 enum { MANY_STEPS = 1000, MAX_READINGS = 12 + 2 * CHANNEL_COUNTERS + 2 * GPU_MAX };
@@ -144,7 +145,19 @@ static Written *written_of(RankLog *log, const char *metric) {
     return written;
 }
 
-static GString *row_start(const RankLog *log, double time_s, const char *phase) {
+/* A row has only its phase's name, so an event says when that name passes from memcurve to the job or back. */
+static void note_namer(RankLog *log, double time_s, const char *phase) {
+    PhaseKind kind = phase ? phase_kind(g_intern_string(phase)) & PHASES_SEEN : 0;
+    bool is_jobs = kind && phase_kind(phase) != kind;
+    if (!kind || !log->events || is_jobs == ((log->jobs_phases & kind) != 0))
+        return;
+    log->jobs_phases ^= kind;
+    event_log_add(log->events, (double[]){fmax(log->step, 0), fmax(log->epoch, 0), time_s},
+                  is_jobs ? EVENT_NAMED_PHASE : EVENT_SEEN_PHASE, phase);
+}
+
+static GString *row_start(RankLog *log, double time_s, const char *phase) {
+    note_namer(log, time_s, phase);
     GString *start = g_string_new(NULL);
     csv_add_number(start, log->rank == NO_RANK ? NAN : (double)log->rank);
     csv_add_number(start, round(time_s * 1e4) / 1e4);
@@ -213,10 +226,9 @@ static int standing_of(const RankLog *log, const Process *process, int64_t large
     /* A helper that outlives the steps is no next program, and its old marks say nothing of the present. */
     if (!state->step && log->step > 0 && ((double)state->begun_ns - (double)start_ns) / 1e9 < log->last_step_s)
         return 0;
-    bool trains = state->step > 0 && g_strcmp0(peer_phase_name(process->peer, state->phase), "inference") != 0;
-    bool holds_on = state->claim == log->marker_claim;
-    return 1 + holds_on + 2 * (state->step > 0) +
-           2 * (trains && (holds_on || g_strcmp0(peer_phase_name(process->peer, state->phase), "tear-down") != 0));
+    PhaseKind phase = phase_kind(peer_phase_name(process->peer, state->phase));
+    bool trains = state->step > 0 && phase != PHASE_INFERENCE, holds_on = state->claim == log->marker_claim;
+    return 1 + holds_on + 2 * (state->step > 0) + 2 * (trains && (holds_on || phase != PHASE_TEAR_DOWN));
 }
 
 /* Only one process's marks count at a time: the first to mark, unless another takes steps or trains and it does not. */

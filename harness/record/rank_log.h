@@ -24,7 +24,8 @@ typedef struct {
     double latest[ROLE_COUNT]; /* at the last step, if there are steps */
     double work_begun_s, last_rows_s;
     double last_step_s, longest_step_s;
-    GHashTable *written; /* each metric's largest and last value on disk */
+    unsigned jobs_phases; /* PhaseKind flags: the names that last stood for a phase of the job's own */
+    GHashTable *written;  /* each metric's largest and last value on disk */
 } RankLog;
 
 RankLog *rank_log_new(const char *folder, int rank);

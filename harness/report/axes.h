@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_AXES_H
 #define MEMCURVE_AXES_H
 
-#include "model/ruling.h"
+#include "model/curve.h"
 
 typedef struct {
     GString *out;

@@ -13,8 +13,8 @@ Chart *chart_new(char *title) {
 }
 
 void chart_add_line(Chart *chart, const Ruling *ruling, const char *label) {
-    if (!ruling || ruling->sketch_count < 2 || chart->line_count == CHART_MAX_LINES ||
-        (chart->line_count && ruling->axis != chart->lines[0].ruling->axis))
+    if (!ruling || ruling->account->sketch.count < 2 || chart->line_count == CHART_MAX_LINES ||
+        (chart->line_count && ruling->account->stretch.axis != chart->lines[0].ruling->account->stretch.axis))
         return;
     chart->lines[chart->line_count].ruling = ruling;
     chart->lines[chart->line_count++].label = g_strdup(label);
@@ -31,29 +31,30 @@ void chart_free(Chart *chart) {
 
 /* Start-up and tear-down would squeeze all the rest into a thin strip, so they do not lower the floor. */
 static void include(Axes *axes, const Ruling *ruling, double *peak) {
-    for (int i = 0; i < ruling->sketch_count; i++) {
-        const SketchPoint *point = &ruling->sketch[i];
+    for (int i = 0; i < ruling->account->sketch.count; i++) {
+        const SketchPoint *point = &ruling->account->sketch.points[i];
         axes->left = fmin(axes->left, point->x);
         axes->right = fmax(axes->right, point->x);
         axes->top = fmax(axes->top, point->mean);
         /* The last point of a stretch reaches on into the next one. */
-        *peak = fmax(*peak, i + 1 == ruling->sketch_count && ruling->stretch_count > 1 ? point->mean : point->high);
-        if (i >= ruling->sketch_count / 40 && !(point->x > ruling->trend.end))
+        *peak = fmax(*peak, i + 1 == ruling->account->sketch.count && ruling->curve->account_count > 1 ? point->mean
+                                                                                                       : point->high);
+        if (i >= ruling->account->sketch.count / 40 && !(point->x > ruling_trend(ruling)->end))
             axes->bottom = fmin(axes->bottom, point->low);
     }
 }
 
 static Axes frame_of(GString *out, const Chart *chart, double *peak) {
     const Ruling *lead = chart->lines[0].ruling;
-    const RoleTraits *traits = metric_traits(lead->metric.role);
-    Axes axes = {out, INFINITY, -INFINITY, INFINITY, -INFINITY, traits->is_bytes, .axis = lead->axis};
+    const RoleTraits *traits = metric_traits(lead->curve->metric.role);
+    Axes axes = {out, INFINITY, -INFINITY, INFINITY, -INFINITY, traits->is_bytes, .axis = lead->account->stretch.axis};
     for (int i = 0; i < chart->line_count; i++)
         include(&axes, chart->lines[i].ruling, peak);
     for (guint i = 0; i < chart->crowd->len; i++)
         include(&axes, chart->crowd->pdata[i], peak);
     axes.bottom = isfinite(axes.bottom) ? axes.bottom : 0;
     /* Nor may a spike flatten the growth that is to be shown. */
-    bool hides_growth = lead->exceeded[LIMIT_GROWTH] && lead->trend.shape != SHAPE_RISING_PEAKS &&
+    bool hides_growth = lead->exceeded[LIMIT_GROWTH] && ruling_trend(lead)->shape != SHAPE_RISING_PEAKS &&
                         *peak - axes.bottom > 4 * (axes.top - axes.bottom);
     axes.top = hides_growth ? axes.top : *peak;
     if (lead->limits[LIMIT_PEAK] < 2 * axes.top)
@@ -89,7 +90,8 @@ static void add_crowd(Axes *axes, GPtrArray *crowd) {
     int places = G_N_ELEMENTS(spread), count = 0;
     for (guint i = 0; i < crowd->len; i++) {
         const Ruling *ruling = crowd->pdata[i];
-        for (const SketchPoint *point = ruling->sketch; point < ruling->sketch + ruling->sketch_count; point++) {
+        for (const SketchPoint *point = ruling->account->sketch.points;
+             point < ruling->account->sketch.points + ruling->account->sketch.count; point++) {
             int at = (int)lround(fmin(fmax((point->x - axes->left) / (axes->right - axes->left), 0), 1) * (places - 1));
             spread[at] = is_met[at] ? (SketchPoint){spread[at].x, .low = MIN(spread[at].low, point->low),
                                                     .high = MAX(spread[at].high, point->high)}
@@ -109,21 +111,22 @@ static void add_crowd(Axes *axes, GPtrArray *crowd) {
 static void add_phases(Axes *axes, const Ruling *lead) {
     static const char *const TINTS[] = {"c2", "c3", "c4", "c5"};
     /* Phases between the same two steps stand side by side. */
-    double lane = lead->axis == AXIS_TIME ? 0 : (axes->right - axes->left) / AXES_NARROWEST_SHADE;
-    for (int phase = 0, shown = 0; phase < lead->phase_count && shown < (int)G_N_ELEMENTS(TINTS); phase++) {
+    double lane = lead->account->stretch.axis == AXIS_TIME ? 0 : (axes->right - axes->left) / AXES_NARROWEST_SHADE;
+    for (int phase = 0, shown = 0; phase < lead->curve->phase_count && shown < (int)G_N_ELEMENTS(TINTS); phase++) {
         int met = 0;
-        for (int i = 1; i + 1 < lead->sketch_count; i++)
-            met += lead->sketch[i].phases >> phase & 1;
-        if (!lead->phases[phase].name || !met || met > lead->sketch_count / 2)
+        for (int i = 1; i + 1 < lead->account->sketch.count; i++)
+            met += lead->account->sketch.points[i].phases >> phase & 1;
+        if (!lead->curve->phases[phase].name || !met || met > lead->account->sketch.count / 2)
             continue;
-        for (int i = 0, from = -1; i < lead->sketch_count; i++) {
-            bool within = i + 1 < lead->sketch_count && lead->sketch[i].phases >> phase & 1;
+        for (int i = 0, from = -1; i < lead->account->sketch.count; i++) {
+            bool within = i + 1 < lead->account->sketch.count && lead->account->sketch.points[i].phases >> phase & 1;
             if (!within && from >= 0)
-                axes_shade(axes, TINTS[shown], lead->phases[phase].name, lead->sketch[from].x + shown * lane,
-                           lead->sketch[i].x + shown * lane);
+                axes_shade(axes, TINTS[shown], lead->curve->phases[phase].name,
+                           lead->account->sketch.points[from].x + shown * lane,
+                           lead->account->sketch.points[i].x + shown * lane);
             from = !within ? -1 : from < 0 ? i : from;
         }
-        axes_key(axes, KEY_AREA, TINTS[shown++], lead->phases[phase].name);
+        axes_key(axes, KEY_AREA, TINTS[shown++], lead->curve->phases[phase].name);
     }
 }
 
@@ -133,15 +136,17 @@ static char *rate_label(const Ruling *ruling, const char *what, double rate) {
 
 /* The judge fits a curve without its one-off jumps, so the line is laid through the middle of what is drawn. */
 static void add_fit(Axes *axes, const Ruling *lead) {
-    double from = lead->trend.rate.from, end = lead->trend.end, x = 0, y = 0, count = 0, pace = lead->pace[lead->per];
-    for (const SketchPoint *point = lead->sketch; point < lead->sketch + lead->sketch_count; point++) {
+    double from = ruling_trend(lead)->rate.from, end = ruling_trend(lead)->end, x = 0, y = 0, count = 0,
+           pace = lead->account->pace[lead->per];
+    for (const SketchPoint *point = lead->account->sketch.points;
+         point < lead->account->sketch.points + lead->account->sketch.count; point++) {
         if (point->x < from || point->x > end)
             continue;
         x += point->x;
-        y += lead->trend.shape == SHAPE_RISING_PEAKS ? point->high : point->mean;
+        y += ruling_trend(lead)->shape == SHAPE_RISING_PEAKS ? point->high : point->mean;
         count++;
     }
-    if (!count || lead->trend.shape == SHAPE_TOO_SHORT || !isfinite(lead->rate_high - lead->rate_low))
+    if (!count || ruling_trend(lead)->shape == SHAPE_TOO_SHORT || !isfinite(lead->rate_high - lead->rate_low))
         return;
     x /= count;
     y /= count;
@@ -170,13 +175,14 @@ static void add_ceiling(Axes *axes, const Ruling *lead, const char *what, double
 static void draw_forecast(GString *out, const Chart *chart, bool standalone) {
     const Ruling *lead = chart->lines[0].ruling;
     const Forecast *forecast = &lead->forecast;
-    double now = ruling_position(lead, lead->trend.end), latest = fmin(forecast->latest, 100 * forecast->expected);
+    double now = ruling_position(lead, ruling_trend(lead)->end),
+           latest = fmin(forecast->latest, 100 * forecast->expected);
     Axes axes = {out,
                  0,
                  1.06 * fmax(fmin(latest, 2 * forecast->expected), 1),
                  0,
                  1.08 * fmax(fmax(forecast->capacity, forecast->held), 1),
-                 metric_traits(lead->metric.role)->is_bytes,
+                 metric_traits(lead->curve->metric.role)->is_bytes,
                  .axis = lead->per};
     axes_begin(&axes);
     axes_shade(&axes, "c7", "this run", 0, now);
@@ -190,7 +196,8 @@ static void draw_forecast(GString *out, const Chart *chart, bool standalone) {
                    forecast->held + (forecast->capacity - forecast->held) * i / 100);
     g_string_append(out, "\"/>");
     axes_key(&axes, KEY_AREA, "c7", "this run");
-    axes_key(&axes, KEY_LINE, "c0", lead->capacity_is_own ? "at this rate" : "all ranks that share it, at this rate");
+    axes_key(&axes, KEY_LINE, "c0",
+             lead->curve->capacity_is_own ? "at this rate" : "all ranks that share it, at this rate");
     add_ceiling(&axes, lead, "capacity", forecast->capacity);
     axes_end(&axes, chart->title, standalone);
 }
@@ -213,17 +220,17 @@ void chart_draw(GString *out, const Chart *chart, bool standalone) {
     if (chart->crowd->len)
         add_crowd(&axes, chart->crowd);
     add_phases(&axes, lead);
-    if (lead->trend.rate.from > axes.left) {
-        axes_shade(&axes, "c7", "warm-up", axes.left, lead->trend.rate.from);
+    if (ruling_trend(lead)->rate.from > axes.left) {
+        axes_shade(&axes, "c7", "warm-up", axes.left, ruling_trend(lead)->rate.from);
         axes_key(&axes, KEY_AREA, "c7", "warm-up");
     }
     for (int i = chart->line_count; i-- > 0;) {
         const Ruling *ruling = chart->lines[i].ruling;
-        add_range(&axes, COLOURS[i + shift], ruling->sketch, ruling->sketch_count);
+        add_range(&axes, COLOURS[i + shift], ruling->account->sketch.points, ruling->account->sketch.count);
         markup_add(out, "<polyline class=\"%s\" data-label=\"%s\" points=\"", COLOURS[i + shift],
                    chart->lines[i].label);
-        for (int j = 0; j < ruling->sketch_count; j++)
-            axes_point(&axes, ruling->sketch[j].x, ruling->sketch[j].mean);
+        for (int j = 0; j < ruling->account->sketch.count; j++)
+            axes_point(&axes, ruling->account->sketch.points[j].x, ruling->account->sketch.points[j].mean);
         g_string_append(out, "\"/>");
     }
     add_fit(&axes, lead);

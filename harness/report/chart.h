@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_CHART_H
 #define MEMCURVE_CHART_H
 
-#include "answer/results.h"
+#include "report/results.h"
 
 enum { CHART_MAX_LINES = 8 };
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "compare/suspects.h"
 #include "report/page.h"
 #include "report/summary.h"
 #include "store/writer.h"
@@ -30,13 +31,14 @@ static json_t *difference_rows(const Pairing *pairing) {
         for (guint i = 0; (difference = difference_at(pair, i)); i++) {
             const Ruling *ruling = difference->ruling;
             json_array_append_new(
-                rows,
-                json_pack("{si so so ss ss so so so so so}", "rank", ruling->rank, "metric", json_text(ruling->name),
-                          "phase", json_text(difference->phase), "measure", measure_name(difference->measure),
-                          "verdict", verdict_name(difference->verdict), "base", json_figure(difference->base), "new",
-                          json_figure(difference->value), "tolerance", json_figure(difference->tolerance), "per",
-                          json_text(difference->measure == MEASURE_RATE ? axis_name(ruling->axis) : NULL), "case",
-                          json_text(pair->name)));
+                rows, json_pack("{si so so ss ss so so so so so}", "rank", ruling->curve->rank, "metric",
+                                json_text(ruling->curve->name), "phase", json_text(difference->phase), "measure",
+                                measure_name(difference->measure), "verdict", verdict_name(difference->verdict), "base",
+                                json_figure(difference->base), "new", json_figure(difference->value), "tolerance",
+                                json_figure(difference->tolerance), "per",
+                                json_text(difference->measure == MEASURE_RATE ? axis_name(ruling->account->stretch.axis)
+                                                                              : NULL),
+                                "case", json_text(pair->name)));
         }
     }
     return rows;
@@ -80,7 +82,7 @@ static const Difference *worst_of(const Pair *pair) {
     const Difference *worst = NULL, *difference = NULL;
     for (guint i = 0; (difference = difference_at(pair, i)); i++)
         if (difference->verdict == VERDICT_FAIL &&
-            (!worst || difference->ruling->metric.role < worst->ruling->metric.role))
+            (!worst || difference->ruling->curve->metric.role < worst->ruling->curve->metric.role))
             worst = difference;
     return worst;
 }
@@ -92,13 +94,11 @@ static json_t *suspect_rows(const Pairing *pairing) {
         const Difference *worst = worst_of(pair);
         if (!worst || !worst->counterpart)
             continue;
-        g_autoptr(GArray) suspects =
-            suspects_between((Side){worst->counterpart, pair->base->lines, pair->base->holders},
-                             (Side){worst->ruling, pair->new->lines, pair->new->holders});
+        g_autoptr(GArray) suspects = suspects_between(worst->counterpart->curve, worst->ruling->curve);
         for (guint i = 0; i < suspects->len; i++) {
             const Suspect *suspect = &g_array_index(suspects, Suspect, i);
-            json_array_append_new(rows, json_pack("{si so so so so so so}", "rank", worst->ruling->rank, "metric",
-                                                  json_text(metric_name(suspect->metric)), "holder",
+            json_array_append_new(rows, json_pack("{si so so so so so so}", "rank", worst->ruling->curve->rank,
+                                                  "metric", json_text(metric_name(suspect->metric)), "holder",
                                                   json_text(suspect->holder), "line", json_text(suspect->site), "base",
                                                   json_figure(round(suspect->base)), "new",
                                                   json_figure(round(suspect->value)), "case", json_text(pair->name)));
@@ -124,7 +124,7 @@ static char *suspects_table(const Pairing *pairing) {
                                amount(json_number_value(json_object_get(row, "new"))).text);
         if (holder)
             g_string_append_printf(lines, "held by %s%s", holder, site ? ", added at " : "");
-        g_string_append_printf(lines, "%s%s\n", holder ? "" : "allocated at ", site ? account_place(site) : "");
+        g_string_append_printf(lines, "%s%s\n", holder ? "" : "allocated at ", site ? wording_place(site) : "");
     }
     return g_string_free(lines, FALSE);
 }
@@ -136,11 +136,12 @@ static char *conclusion_of(const Pairing *pairing) {
             continue;
         const Ruling *ruling = worst->ruling;
         bool is_rate = worst->measure == MEASURE_RATE;
-        return g_strdup_printf(
-            "%s%srank %d: the %s of %s is %s%s%s higher than in the baseline%s%s", pair->name ? pair->name : "",
-            pair->name ? ", " : "", ruling->rank, measure_name(worst->measure), ruling->name,
-            wording_amount(ruling, worst->value - worst->base).text, is_rate ? "/" : "",
-            is_rate ? axis_name(ruling->axis) : "", worst->phase ? ", in " : "", worst->phase ? worst->phase : "");
+        return g_strdup_printf("%s%srank %d: the %s of %s is %s%s%s higher than in the baseline%s%s",
+                               pair->name ? pair->name : "", pair->name ? ", " : "", ruling->curve->rank,
+                               measure_name(worst->measure), ruling->curve->name,
+                               wording_amount(ruling, worst->value - worst->base).text, is_rate ? "/" : "",
+                               is_rate ? axis_name(ruling->account->stretch.axis) : "", worst->phase ? ", in " : "",
+                               worst->phase ? worst->phase : "");
     }
     FOR_EACH_PAIR(pairing) {
         const Results *troubled = pair->new->troubles->len ? pair->new : pair->base;
@@ -168,12 +169,13 @@ static char *differences_table(const Pairing *pairing, int *hidden) {
             if (rows == 1)
                 g_string_append_printf(lines, "%srank\tmetric\tphase\tmeasure\tverdict\tbase\tnew\tnoise\n",
                                        pair->name ? "case\t" : "");
-            g_string_append_printf(
-                lines, "%s%s%d\t%s\t%s\t%s%s%s\t%s\t%s\t%s\t%s\n", pair->name ? pair->name : "", pair->name ? "\t" : "",
-                ruling->rank, ruling->name, difference->phase ? difference->phase : "",
-                measure_name(difference->measure), is_rate ? " per " : "", is_rate ? axis_name(ruling->axis) : "",
-                verdict_name(difference->verdict), wording_amount(ruling, difference->base).text,
-                wording_amount(ruling, difference->value).text, wording_amount(ruling, difference->tolerance).text);
+            g_string_append_printf(lines, "%s%s%d\t%s\t%s\t%s%s%s\t%s\t%s\t%s\t%s\n", pair->name ? pair->name : "",
+                                   pair->name ? "\t" : "", ruling->curve->rank, ruling->curve->name,
+                                   difference->phase ? difference->phase : "", measure_name(difference->measure),
+                                   is_rate ? " per " : "", is_rate ? axis_name(ruling->account->stretch.axis) : "",
+                                   verdict_name(difference->verdict), wording_amount(ruling, difference->base).text,
+                                   wording_amount(ruling, difference->value).text,
+                                   wording_amount(ruling, difference->tolerance).text);
         }
     }
     *hidden = MAX(rows - MAX_ROWS, 0);
@@ -225,12 +227,12 @@ static GPtrArray *charts_of_pairs(const Pairing *pairing) {
                 const Ruling *ruling = difference->ruling;
                 if ((difference->verdict == VERDICT_PASS) != passing ||
                     (passing && (pair->name || !summary_is_worth_a_row(ruling))) ||
-                    !g_hash_table_add(drawn, g_strdup_printf("%p %d", (void *)pair, ruling->metric.role)))
+                    !g_hash_table_add(drawn, g_strdup_printf("%p %d", (void *)pair, ruling->curve->metric.role)))
                     continue;
-                Chart *chart = chart_new(
-                    g_strdup_printf("%s%s%s%s, rank %d: %s", pair->name ? pair->name : "", pair->name ? ": " : "",
-                                    ruling->name, pairing->emulated && ruling->metric.device >= 0 ? " (emulated)" : "",
-                                    ruling->rank, verdict_name(difference->verdict)));
+                Chart *chart = chart_new(g_strdup_printf(
+                    "%s%s%s%s, rank %d: %s", pair->name ? pair->name : "", pair->name ? ": " : "", ruling->curve->name,
+                    pairing->emulated && ruling->curve->metric.device >= 0 ? " (emulated)" : "", ruling->curve->rank,
+                    verdict_name(difference->verdict)));
                 chart->is_alarming = !passing;
                 chart_add_line(chart, ruling, "new");
                 chart_add_line(chart, difference->counterpart, "base");

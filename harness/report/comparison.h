@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_COMPARISON_H
 #define MEMCURVE_COMPARISON_H
 
-#include "judge/compare.h"
+#include "compare/compare.h"
 #include "report/report.h"
 
 typedef struct {

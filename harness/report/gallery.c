@@ -9,18 +9,19 @@
 enum { MAX_CHARTS = 24, MAX_FORECASTS = 2, MAX_TIMELINES = 2, MAX_ODD_RANKS = 4 };
 
 static char *metric_label(const Ruling *ruling) {
-    return ruling->metric.device >= 0 && ruling->metric.device == ruling->own_device
-               ? g_strdup(metric_name((Metric){ruling->metric.role, METRIC_OWN_DEVICE}))
-               : g_strdup(ruling->name);
+    return ruling->curve->metric.device >= 0 && ruling->curve->metric.device == ruling->curve->own_device
+               ? g_strdup(metric_name((Metric){ruling->curve->metric.role, METRIC_OWN_DEVICE}))
+               : g_strdup(ruling->curve->name);
 }
 
 static int worse_first(gconstpointer a, gconstpointer b) {
     const Ruling *first = *(Ruling *const *)a, *second = *(Ruling *const *)b;
-    return first->verdict != second->verdict ? (int)second->verdict - (int)first->verdict : first->rank - second->rank;
+    return first->verdict != second->verdict ? (int)second->verdict - (int)first->verdict
+                                             : first->curve->rank - second->curve->rank;
 }
 
 static double final_level(const Ruling *ruling) {
-    return isnan(ruling->crest) ? 0 : ruling->crest;
+    return isnan(ruling->account->peaks.crest) ? 0 : ruling->account->peaks.crest;
 }
 
 static int lower_first(gconstpointer a, gconstpointer b) {
@@ -29,7 +30,7 @@ static int lower_first(gconstpointer a, gconstpointer b) {
 }
 
 static void add_rank(Chart *chart, const Ruling *ruling, const char *remark) {
-    g_autofree char *label = g_strdup_printf("rank %d%s", ruling->rank, remark);
+    g_autofree char *label = g_strdup_printf("rank %d%s", ruling->curve->rank, remark);
     chart_add_line(chart, ruling, label);
 }
 
@@ -38,7 +39,7 @@ static void add_many(Chart *chart, GPtrArray *members) {
     g_ptr_array_sort(members, lower_first);
     const Ruling *typical = members->pdata[members->len / 2];
     double usual = final_level(members->pdata[3 * members->len / 4]) - final_level(members->pdata[members->len / 4]);
-    double far = 3 * usual + metric_traits(typical->metric.role)->floor;
+    double far = 3 * usual + metric_traits(typical->curve->metric.role)->floor;
     g_autoptr(GPtrArray) lines = g_ptr_array_new();
     while (lines->len < MAX_ODD_RANKS) {
         guint oddest = members->len;
@@ -75,19 +76,21 @@ static void add_chart(GPtrArray *charts, Chart *chart, const char *metric, const
 
 static Chart *chart_of(const Results *results, const Ruling *example, const char *metric) {
     g_autoptr(GPtrArray) members = g_ptr_array_new();
-    for (guint i = 0; i < results->judgement->rulings->len; i++) {
-        Ruling *ruling = results->judgement->rulings->pdata[i];
-        g_autofree char *label = ruling->metric.role == example->metric.role ? metric_label(ruling) : NULL;
-        if (label && !strcmp(label, metric) && ruling->source == example->source && ruling->axis == example->axis &&
-            stretch_is_same(&ruling->stretch, &example->stretch) && ruling->sketch_count > 1)
+    for (guint i = 0; i < results->rulings->len; i++) {
+        Ruling *ruling = results->rulings->pdata[i];
+        g_autofree char *label =
+            ruling->curve->metric.role == example->curve->metric.role ? metric_label(ruling) : NULL;
+        if (label && !strcmp(label, metric) && ruling->curve->source == example->curve->source &&
+            ruling->account->stretch.axis == example->account->stretch.axis &&
+            stretch_is_same(&ruling->account->stretch, &example->account->stretch) && ruling->account->sketch.count > 1)
             g_ptr_array_add(members, ruling);
     }
-    bool names_stretch = example->stretch.name && example->stretch_count > 1;
-    Chart *chart = chart_new(g_strdup_printf("%s%s%s%s: %s%s%s", members->len == 1 ? example->name : metric,
-                                             results->emulated && example->metric.device >= 0 ? " (emulated)" : "",
-                                             names_stretch ? ", " : "", names_stretch ? example->stretch.name : "",
-                                             verdict_name(example->verdict), example->source ? ", " : "",
-                                             example->source ? example->source : ""));
+    bool names_stretch = example->account->stretch.name && example->curve->account_count > 1;
+    Chart *chart = chart_new(g_strdup_printf(
+        "%s%s%s%s: %s%s%s", members->len == 1 ? example->curve->name : metric,
+        results->emulated && example->curve->metric.device >= 0 ? " (emulated)" : "", names_stretch ? ", " : "",
+        names_stretch ? example->account->stretch.name : "", verdict_name(example->verdict),
+        example->curve->source ? ", " : "", example->curve->source ? example->curve->source : ""));
     chart->is_minor = !summary_is_worth_a_row(example);
     if (members->len > CHART_MAX_LINES)
         add_many(chart, members);
@@ -107,9 +110,10 @@ typedef struct {
 /* Returns whether it was still missing. */
 static bool add_curves(Gallery *gallery, const Ruling *ruling) {
     g_autofree char *metric = metric_label(ruling);
-    if (ruling->sketch_count < 2 || gallery->charts->len >= MAX_CHARTS ||
-        !g_hash_table_add(gallery->drawn, g_strdup_printf("%p %d %s %s", (void *)ruling->source, ruling->axis,
-                                                          ruling->stretch.name ? ruling->stretch.name : "", metric)))
+    if (ruling->account->sketch.count < 2 || gallery->charts->len >= MAX_CHARTS ||
+        !g_hash_table_add(gallery->drawn,
+                          g_strdup_printf("%p %d %s %s", (void *)ruling->curve->source, ruling->account->stretch.axis,
+                                          ruling->account->stretch.name ? ruling->account->stretch.name : "", metric)))
         return false;
     add_chart(gallery->charts, chart_of(gallery->results, ruling, metric), metric, "");
     return true;
@@ -125,7 +129,7 @@ static void add_timeline(Gallery *gallery, const Ruling *ruling) {
 
 static void add_forecast(Gallery *gallery, const Finding *finding) {
     g_autofree char *when = wording_forecast(finding->limited), *metric = metric_label(finding->limited);
-    if (!when || finding->verdict != VERDICT_FAIL || finding->topic != TOPIC_GROWTH || finding->fate ||
+    if (!when || finding->verdict != VERDICT_FAIL || finding->lead.topic != TOPIC_GROWTH || finding->fate ||
         gallery->forecasts++ >= MAX_FORECASTS)
         return;
     Chart *chart = chart_new(g_steal_pointer(&when));
@@ -140,9 +144,9 @@ GPtrArray *charts_of(const Results *results) {
     Gallery gallery = {results, g_ptr_array_new_with_free_func((GDestroyNotify)chart_free), .drawn = drawn};
     for (guint i = 0; i < results->findings->len; i++) {
         const Finding *finding = results->findings->pdata[i];
-        if (!add_curves(&gallery, finding->lead))
+        if (!add_curves(&gallery, finding->lead.ruling))
             continue;
-        add_timeline(&gallery, finding->lead);
+        add_timeline(&gallery, finding->lead.ruling);
         add_forecast(&gallery, finding);
     }
     for (guint i = 0; i < folds->len; i++) {

@@ -30,36 +30,37 @@ static void add_clue(GString *out, const Clue *clue) {
     g_string_append(out, clue->stack ? "</details></dd>" : "</dd>");
 }
 
-static void add_finding(GString *out, const Account *account) {
+static void add_finding(GString *out, const Paragraph *paragraph) {
     markup_add(out, "<section class=\"finding %s\"><p><strong>%s</strong> <span>%s</span></p><dl>",
-               verdict_name(account->finding->verdict), account->label, account->headline);
-    for (int i = 0; i < account->clue_count; i++)
-        add_clue(out, &account->clues[i]);
+               verdict_name(paragraph->finding->verdict), paragraph->label, paragraph->headline);
+    for (int i = 0; i < paragraph->clue_count; i++)
+        add_clue(out, &paragraph->clues[i]);
     g_string_append(out, "</dl>");
-    if (account->advice)
-        markup_add(out, "<p class=\"advice\">%s</p>", account->advice);
-    if (account->effects)
-        markup_add(out, "<p class=\"note\">%s</p>", account->effects);
+    if (paragraph->advice)
+        markup_add(out, "<p class=\"advice\">%s</p>", paragraph->advice);
+    if (paragraph->effects)
+        markup_add(out, "<p class=\"note\">%s</p>", paragraph->effects);
     g_string_append(out, "</section>\n");
 }
 
 /* Ranks run the same code, so each line stands once, at its fastest. */
-static void add_sites(GString *out, GPtrArray *sites) {
+static void add_sites(GString *out, const Results *results) {
+    g_autoptr(GArray) sites = report_sites(results);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) rows = g_string_new(NULL);
     for (guint i = 0; i < sites->len && g_hash_table_size(seen) < MAX_SITES; i++) {
-        const SiteRate *site = sites->pdata[i];
-        const Ruling *ruling = site->ruling;
+        const Origin *site = g_array_index(sites, SiteRow, i).line;
+        const Ruling *ruling = g_array_index(sites, SiteRow, i).ruling;
         if (!(ruling->growing || site->excuse) ||
-            !g_hash_table_add(seen, g_strdup_printf("%d %s", ruling->metric.role, site->site)))
+            !g_hash_table_add(seen, g_strdup_printf("%d %s", ruling->curve->metric.role, site->site)))
             continue;
         g_autofree char *share = site->excuse ? g_strdup("excused") : g_strdup_printf("%.0f%%", 100 * site->share);
         markup_add(rows,
                    "<tr><td>%s</td><td>%d</td><td>%s/%s</td><td>%s</td><td><details><summary><code>%s</code>%s%s</"
                    "summary>",
-                   ruling->name, ruling->rank, wording_amount(ruling, site->rate * ruling->pace[ruling->per]).text,
-                   axis_name(ruling->per), share, site->site, site->library ? " inside " : "",
-                   site->library ? site->library : "");
+                   ruling->curve->name, ruling->curve->rank,
+                   wording_amount(ruling, site->rate * ruling->account->pace[ruling->per]).text, axis_name(ruling->per),
+                   share, site->site, site->library ? " inside " : "", site->library ? site->library : "");
         add_stack(rows, site->stack);
         g_string_append(rows, "</details></td></tr>\n");
     }
@@ -75,8 +76,8 @@ char *report_html(const Results *results, GPtrArray *charts) {
     g_auto(Summary) summary = summary_of(results);
     GString *out = page_begin(summary.status, summary.conclusion);
     g_string_append(out, results->emulated ? "</header><p class=\"note\">" SUMMARY_EMULATED "</p>\n" : "</header>\n");
-    for (guint i = 0; i < summary.accounts->len; i++)
-        add_finding(out, &g_array_index(summary.accounts, Account, i));
+    for (guint i = 0; i < summary.paragraphs->len; i++)
+        add_finding(out, &g_array_index(summary.paragraphs, Paragraph, i));
     if (summary.hidden_findings)
         markup_add(out, "<p class=\"note\">And %d more findings, in findings.csv.</p>", summary.hidden_findings);
     page_add_notes(out, summary.notes);
@@ -88,7 +89,7 @@ char *report_html(const Results *results, GPtrArray *charts) {
         markup_add(out, "<p class=\"note\">And %d more, in verdict.csv.</p>", summary.hidden_rows);
     page_add_charts(out, charts, false);
     page_add_charts(out, charts, true);
-    add_sites(out, results->judgement->sites);
+    add_sites(out, results);
     g_autoptr(json_t) circumstances = manifest_circumstances(results->manifest);
     page_add_facts(out, "The run", circumstances);
     return page_end(out);

@@ -2,6 +2,7 @@
  * of its own metric, and those of its effects are skipped, so that one cause is one failure. */
 #include <math.h>
 
+#include "report/advice.h"
 #include "report/markup.h"
 #include "report/report.h"
 #include "report/summary.h"
@@ -15,8 +16,8 @@ static void begin_case(Cases *cases, const Results *results, const Fold *fold, i
     const Ruling *ruling = fold->typical;
     g_autofree char *further = cause > 1 ? g_strdup_printf(", cause %d", cause) : g_strdup("");
     markup_add(cases->xml, "    <testcase classname=\"%s\" name=\"%s%s, rank %s%s\" time=\"0\">",
-               ruling->source ? ruling->source : "memcurve", fold->metric,
-               results->emulated && ruling->metric.device >= 0 ? " (emulated)" : "", fold->ranks, further);
+               ruling->curve->source ? ruling->curve->source : "memcurve", fold->metric,
+               results->emulated && ruling->curve->metric.device >= 0 ? " (emulated)" : "", fold->ranks, further);
     cases->tests++;
 }
 
@@ -35,8 +36,8 @@ static const Finding *finding_with(const Results *results, const Ruling *ruling)
 
 /* Whoever has set a limit on a metric looks for that metric's case. */
 static bool is_only_an_effect(const Ruling *ruling, const Finding *finding) {
-    return ruling->metric.role != finding->lead->metric.role && isnan(ruling->limits[LIMIT_GROWTH]) &&
-           !ruling->exceeded[LIMIT_PEAK] && !ruling->exceeded[LIMIT_SKEW];
+    return ruling->curve->metric.role != finding->lead.ruling->curve->metric.role &&
+           isnan(ruling->limits[LIMIT_GROWTH]) && !ruling->exceeded[LIMIT_PEAK] && !ruling->exceeded[LIMIT_SKEW];
 }
 
 /* For a fold that leads no failing finding. */
@@ -49,8 +50,8 @@ static void add_outcome(Cases *cases, const Results *results, const Fold *fold) 
                    finding->metric);
         cases->skipped++;
     } else if (finding) {
-        markup_add(cases->xml, "<failure type=\"limit\" message=\"%s\">%s</failure>", sentence,
-                   finding->advice ? finding->advice : "");
+        g_autofree char *advice = advice_for(finding);
+        markup_add(cases->xml, "<failure type=\"limit\" message=\"%s\">%s</failure>", sentence, advice ? advice : "");
         cases->failures++;
     } else if (ruling->verdict != VERDICT_PASS) {
         markup_add(cases->xml, "<system-out>%s: %s</system-out>", verdict_name(ruling->verdict), sentence);
@@ -61,7 +62,7 @@ static void add_fold(Cases *cases, const Results *results, const Fold *fold) {
     int causes = 0;
     for (guint i = 0; i < results->findings->len; i++) {
         const Finding *finding = results->findings->pdata[i];
-        if (finding->verdict != VERDICT_FAIL || !g_ptr_array_find(fold->members, finding->lead, NULL))
+        if (finding->verdict != VERDICT_FAIL || !fold_has(fold, finding->lead.ruling))
             continue;
         begin_case(cases, results, fold, ++causes);
         add_failure(cases, finding);

@@ -45,11 +45,11 @@ static void add_items(GString *out, GPtrArray *sentences) {
     }
 }
 
-static void add_account(GString *out, const Account *account) {
-    g_string_append_printf(out, "**%s** ", account->label);
-    markdown_add_text(out, account->headline);
-    g_string_append(out, account->clue_count ? "\n\n" : "\n");
-    for (const Clue *clue = account->clues; clue < account->clues + account->clue_count; clue++) {
+static void add_paragraph(GString *out, const Paragraph *paragraph) {
+    g_string_append_printf(out, "**%s** ", paragraph->label);
+    markdown_add_text(out, paragraph->headline);
+    g_string_append(out, paragraph->clue_count ? "\n\n" : "\n");
+    for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++) {
         g_string_append_printf(out, "- %s ", *clue->label ? clue->label : "and");
         markdown_add_text(out, clue->text);
         if (clue->remark)
@@ -58,7 +58,7 @@ static void add_account(GString *out, const Account *account) {
             markdown_add_text(g_string_append(out, ": "), clue->code);
         g_string_append_c(out, '\n');
     }
-    const char *const after[] = {account->advice, account->effects};
+    const char *const after[] = {paragraph->advice, paragraph->effects};
     for (size_t i = 0; i < G_N_ELEMENTS(after); i++) {
         if (!after[i])
             continue;
@@ -71,8 +71,8 @@ static void add_account(GString *out, const Account *account) {
 char *report_markdown(const Results *results) {
     g_auto(Summary) summary = summary_of(results);
     GString *out = markdown_begin(summary.status, summary.conclusion, results->emulated);
-    for (guint i = 0; i < summary.accounts->len; i++)
-        add_account(out, &g_array_index(summary.accounts, Account, i));
+    for (guint i = 0; i < summary.paragraphs->len; i++)
+        add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i));
     if (summary.hidden_findings)
         g_string_append_printf(out, "And %d more findings, in findings.csv.\n\n", summary.hidden_findings);
     markdown_add_table(out, summary.table->str);

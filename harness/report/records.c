@@ -1,6 +1,7 @@
 /* The reports for programs. CSV and JSON come from the same rows. */
 #include <math.h>
 
+#include "report/advice.h"
 #include "report/report.h"
 #include "report/summary.h"
 #include "store/writer.h"
@@ -45,20 +46,20 @@ static json_t *row_of(const char *header, json_t *const *values) {
 
 static json_t *verdict_rows(const Results *results) {
     json_t *rows = json_array();
-    for (guint i = 0; i < results->judgement->rulings->len; i++) {
-        const Ruling *ruling = results->judgement->rulings->pdata[i];
-        bool needs_more = ruling->verdict == VERDICT_INCONCLUSIVE && ruling->still_needed > 0;
+    for (guint i = 0; i < results->rulings->len; i++) {
+        const Ruling *ruling = results->rulings->pdata[i];
+        bool needs_more = ruling->verdict == VERDICT_INCONCLUSIVE && ruling_needs_more(ruling, ruling->reason);
         json_t *const values[] = {
-            json_integer(ruling->rank),
-            json_text(ruling->name),
+            json_integer(ruling->curve->rank),
+            json_text(ruling->curve->name),
             json_text(verdict_name(ruling->verdict)),
-            json_text(shape_name(ruling->trend.shape)),
+            json_text(shape_name(ruling_trend(ruling)->shape)),
             estimate(ruling->rate),
             estimate(ruling->rate_low),
             estimate(ruling->rate_high),
             json_text(axis_name(ruling->per)),
             estimate(ruling->limits[LIMIT_GROWTH]),
-            json_figure(round(ruling->peak)),
+            json_figure(round(ruling->curve->peak)),
             json_text(ruling_phase(ruling)),
             estimate(ruling->forecast.expected),
             estimate(ruling->forecast.earliest),
@@ -66,12 +67,12 @@ static json_t *verdict_rows(const Results *results) {
             exceeded_limits(ruling),
             json_text(ruling->kind ? kind_name(ruling->kind) : NULL),
             json_figure(wording_onset(ruling)),
-            json_figure(round(ruling->trend.level)),
+            json_figure(round(ruling->level)),
             json_figure(round(ruling->skew)),
-            json_figure(needs_more ? ceil(ruling->still_needed / ruling->pace[ruling->per]) : NAN),
-            json_boolean(results->emulated && ruling->metric.device >= 0),
-            json_text(ruling->source),
-            json_text(ruling->stretch.name)};
+            json_figure(needs_more ? ceil(ruling->still_needed / ruling->account->pace[ruling->per]) : NAN),
+            json_boolean(results->emulated && ruling->curve->metric.device >= 0),
+            json_text(ruling->curve->source),
+            json_text(ruling->account->stretch.name)};
         json_array_append_new(rows, row_of(VERDICT_COLUMNS, values));
     }
     return rows;
@@ -80,41 +81,46 @@ static json_t *verdict_rows(const Results *results) {
 static json_t *effect_names(const Finding *finding) {
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < finding->effects->len; i++) {
-        const Ruling *ruling = g_array_index(finding->effects, Effect, i).ruling;
-        bool is_each = finding->metric != finding->lead->name && ruling->metric.device >= 0;
+        const Ruling *ruling = g_array_index(finding->effects, Part, i).ruling;
+        bool is_each = finding->metric != finding->lead.ruling->curve->name && ruling->curve->metric.device >= 0;
         g_string_append_printf(names, "%s%s", i ? " " : "",
-                               is_each ? metric_name((Metric){ruling->metric.role, METRIC_OWN_DEVICE}) : ruling->name);
+                               is_each ? metric_name((Metric){ruling->curve->metric.role, METRIC_OWN_DEVICE})
+                                       : ruling->curve->name);
     }
     return json_text(names->len ? names->str : NULL);
 }
 
 /* In the lead's unit. What stops by itself exhausts nothing. */
 static double exhausted_at(const Finding *finding) {
-    const Ruling *lead = finding->lead, *limited = finding->limited;
-    if (finding->topic != TOPIC_GROWTH || finding_stops(finding))
+    const Ruling *lead = finding->lead.ruling, *limited = finding->limited;
+    if (finding->lead.topic != TOPIC_GROWTH || finding->lead.reason == REASON_BOUNDED)
         return NAN;
-    double ahead = limited->forecast.expected - ruling_position(limited, limited->trend.end);
+    double ahead = limited->forecast.expected - ruling_position(limited, ruling_trend(limited)->end);
     return limited->per == lead->per
                ? limited->forecast.expected
-               : limited->end_at[lead->per] + ahead * limited->pace[limited->per] / limited->pace[lead->per];
+               : limited->account->end_at[lead->per] +
+                     ahead * limited->account->pace[limited->per] / limited->account->pace[lead->per];
 }
 
 static json_t *finding_rows(const Results *results) {
     json_t *rows = json_array();
     for (guint i = 0; i < results->findings->len; i++) {
         const Finding *finding = results->findings->pdata[i];
-        const Origin *origin = finding->origin_count ? finding->origins : NULL;
-        const Holder *holder = finding->holding.holder;
-        g_autofree char *ranks = finding_ranks(finding), *sentence = sentence_of_finding(finding);
+        const Origin *origin = finding_origin(finding);
+        const Holder *holder = finding_holder(finding);
+        g_autofree char *ranks = wording_ranks(finding), *advice = advice_for(finding),
+                        *sentence = sentence_of_finding(finding);
         json_t *const values[] = {
             json_text(verdict_name(finding->verdict)),
             json_text(ranks),
             json_text(finding->metric),
-            json_text(finding->kind ? kind_name(finding->kind) : NULL),
-            estimate(finding->topic == TOPIC_GROWTH && finding->lead->doubt != DOUBT_BRIEF_RISE ? finding->rate : NAN),
-            json_text(axis_name(finding->lead->per)),
-            json_text(ruling_phase(finding->lead)),
-            json_text(finding->lead->stretch.name),
+            json_text(finding_kind(finding) ? kind_name(finding_kind(finding)) : NULL),
+            estimate(finding->lead.topic == TOPIC_GROWTH && !finding->lead.ruling->account->growth.is_brief
+                         ? part_rate(&finding->lead)
+                         : NAN),
+            json_text(axis_name(finding->lead.ruling->per)),
+            json_text(ruling_phase(finding->lead.ruling)),
+            json_text(finding->lead.ruling->account->stretch.name),
             estimate(exhausted_at(finding)),
             json_figure(round(finding->limited->forecast.capacity)),
             json_boolean(finding->fate == FATE_ENDED_JOB),
@@ -123,34 +129,55 @@ static json_t *finding_rows(const Results *results) {
             json_text(holder ? holder->path : NULL),
             json_text(holder ? holder->retained_at : NULL),
             effect_names(finding),
-            json_text(finding->advice),
-            json_text(finding->lead->source),
+            json_text(advice),
+            json_text(finding->lead.ruling->curve->source),
             json_text(sentence)};
         json_array_append_new(rows, row_of(FINDING_COLUMNS, values));
     }
     return rows;
 }
 
-/* Excused sites come last, so that the first rows are always the suspects. */
+/* The line that needed a new segment or page is only a bystander to the one that keeps the blocks in it. Excused sites
+ * come last, so that the first rows are always the suspects. */
+static int likelier_first(gconstpointer a, gconstpointer b) {
+    const SiteRow *first = a, *second = b;
+    int order = !second->line->excuse - !first->line->excuse;
+    order = order ? order
+                  : (second->ruling->growing && !second->ruling->is_effect) -
+                        (first->ruling->growing && !first->ruling->is_effect);
+    return order ? order : (first->line->rate < second->line->rate) - (first->line->rate > second->line->rate);
+}
+
+GArray *report_sites(const Results *results) {
+    GArray *sites = g_array_new(FALSE, FALSE, sizeof(SiteRow));
+    for (guint i = 0; i < results->rulings->len; i++) {
+        const Ruling *ruling = results->rulings->pdata[i];
+        for (int j = 0; (account_is_judged(ruling->account) || ruling->verdict >= VERDICT_INCONCLUSIVE) &&
+                        j < ruling->account->line_count;
+             j++)
+            g_array_append_vals(sites, &(SiteRow){ruling, &ruling->account->lines[j]}, 1);
+    }
+    g_array_sort(sites, likelier_first);
+    return sites;
+}
+
 static json_t *site_rows(const Results *results) {
     json_t *rows = json_array();
-    for (int excused = 0; excused <= 1; excused++) {
-        for (guint i = 0; i < results->judgement->sites->len; i++) {
-            const SiteRate *site = results->judgement->sites->pdata[i];
-            if ((site->excuse != NULL) != excused)
-                continue;
-            g_autofree char *stack = stack_text(site->stack);
-            json_t *const values[] = {json_integer(site->ruling->rank),
-                                      json_text(site->ruling->name),
-                                      estimate(site->rate),
-                                      json_text(axis_name(site->ruling->axis)),
-                                      json_text(site->site),
-                                      json_text(stack),
-                                      json_figure(round(site->share * 1000) / 1000),
-                                      json_text(site->excuse),
-                                      json_text(site->library)};
-            json_array_append_new(rows, row_of(SITE_COLUMNS, values));
-        }
+    g_autoptr(GArray) sites = report_sites(results);
+    for (guint i = 0; i < sites->len; i++) {
+        const Ruling *ruling = g_array_index(sites, SiteRow, i).ruling;
+        const Origin *line = g_array_index(sites, SiteRow, i).line;
+        g_autofree char *stack = stack_text(line->stack);
+        json_t *const values[] = {json_integer(ruling->curve->rank),
+                                  json_text(ruling->curve->name),
+                                  estimate(line->rate),
+                                  json_text(axis_name(ruling->account->stretch.axis)),
+                                  json_text(line->site),
+                                  json_text(stack),
+                                  json_figure(round(line->share * 1000) / 1000),
+                                  json_text(line->excuse),
+                                  json_text(line->library)};
+        json_array_append_new(rows, row_of(SITE_COLUMNS, values));
     }
     return rows;
 }
@@ -195,8 +222,8 @@ char *report_json(const Results *results) {
     json_t *notices = json_array();
     for (guint i = 0; i < results->troubles->len; i++)
         json_array_append_new(notices, json_text(results->troubles->pdata[i]));
-    for (guint i = 0; i < results->judgement->notices->len; i++)
-        json_array_append_new(notices, json_text(results->judgement->notices->pdata[i]));
+    for (guint i = 0; i < results->notices->len; i++)
+        json_array_append_new(notices, json_text(results->notices->pdata[i]));
     return records_json(json_pack("{ss si so so so so so}", "result", wording_status(results->status), "exit_status",
                                   results->status, "summary", json_text(conclusion), "notices", notices, "verdicts",
                                   verdict_rows(results), "sites", site_rows(results), "findings",

@@ -22,6 +22,17 @@ char *report_markdown(const Results *results);
 /* `charts` are from charts_of(). */
 char *report_html(const Results *results, GPtrArray *charts);
 
+/* What --explain prints, for results that were loaded with it. */
+char *report_explanation(const Results *results);
+
+typedef struct {
+    const Ruling *ruling;
+    const Origin *line;
+} SiteRow;
+
+/* The rows of sites.csv, as an array of SiteRow. */
+GArray *report_sites(const Results *results);
+
 /* Writes findings.csv, verdict.csv, sites.csv, junit.xml, summary.md, report.html and the charts. */
 bool report_write_all(const Results *results, const char *folder, GError **error);
 /* Each Chart as charts/NAME.svg, in place of any that were there. */

@@ -10,22 +10,27 @@ static const double ALIKE = 1.5;
 /* What findings and folds have in common. */
 typedef struct {
     const Ruling *ruling;
-    const ShapeCache *cache;
+    Reason reason;
+    const Owner *owner; /* NULL for a fold */
     const char *ranks;
     guint rank_count;
     double rate, slowest, fastest, peak;
     bool is_each, is_emulated, is_whole_job;
 } Claim;
 
+static const LibraryStore *store_of(const Claim *claim) {
+    return claim->owner ? claim->owner->store : NULL;
+}
+
 char *sentence_subject(const Ruling *ruling, bool is_each, bool is_emulated) {
-    const RoleTraits *traits = metric_traits(ruling->metric.role);
+    const RoleTraits *traits = metric_traits(ruling->curve->metric.role);
     const char *device = is_emulated ? "device" : "GPU";
-    if (metric_from_name(ruling->name).role == ROLE_COUNTER)
-        return g_strdup(ruling->name);
+    if (metric_from_name(ruling->curve->name).role == ROLE_COUNTER)
+        return g_strdup(ruling->curve->name);
     if (!traits->on_device)
         return g_strdup(traits->phrase);
     return is_each ? g_strdup_printf("%s on each %s", traits->phrase, device)
-                   : g_strdup_printf("%s on %s %d", traits->phrase, device, ruling->metric.device);
+                   : g_strdup_printf("%s on %s %d", traits->phrase, device, ruling->curve->metric.device);
 }
 
 static bool is_about_growth(const Ruling *ruling) {
@@ -35,14 +40,14 @@ static bool is_about_growth(const Ruling *ruling) {
 /* Returns whether it is a plural. */
 static bool add_subject(GString *text, const Claim *claim) {
     const Ruling *ruling = claim->ruling;
-    if (claim->cache || claim->is_whole_job) {
-        g_string_append(text, claim->cache ? claim->cache->name : "the job");
+    if (store_of(claim) || claim->is_whole_job) {
+        g_string_append(text, store_of(claim) ? store_of(claim)->name : "the job");
         return false;
     }
-    if (metric_from_name(ruling->name).role == ROLE_ALLOCATED && ruling->growing && is_about_growth(ruling) &&
-        ruling->doubt != DOUBT_STRADDLES && ruling->doubt != DOUBT_NO_UNIT) {
+    if (metric_from_name(ruling->curve->name).role == ROLE_ALLOCATED && ruling->growing && is_about_growth(ruling) &&
+        claim->reason != REASON_STRADDLES && claim->reason != REASON_NO_UNIT) {
         g_string_append(text, claim->is_emulated ? "device" : "GPU");
-        g_string_append_printf(text, claim->is_each ? " tensors" : " %d tensors", ruling->metric.device);
+        g_string_append_printf(text, claim->is_each ? " tensors" : " %d tensors", ruling->curve->metric.device);
         return true;
     }
     g_autofree char *subject = sentence_subject(ruling, claim->is_each, claim->is_emulated);
@@ -63,32 +68,34 @@ static void add_rate(GString *text, const Claim *claim) {
 static void add_growth(GString *text, const Claim *claim, bool is_plural) {
     const Ruling *ruling = claim->ruling;
     const char *per = wording_unit(ruling->per), *ending = is_plural ? "" : "s";
-    if (ruling->doubt == DOUBT_STRADDLES) {
+    if (claim->reason == REASON_STRADDLES) {
         g_string_append_printf(text, "changes by %s to %s per %s, and the limit is %s",
                                wording_amount(ruling, ruling->rate_low).text,
                                wording_amount(ruling, ruling->rate_high).text, per,
                                wording_amount(ruling, ruling->limits[LIMIT_GROWTH]).text);
         return;
     }
-    if (ruling->doubt == DOUBT_BRIEF_RISE || ruling->trend.shape == SHAPE_TOO_SHORT) {
-        g_string_append_printf(text, "rose by %s", wording_amount(ruling, ruling->gain).text);
+    if (claim->reason == REASON_BRIEF_RISE || ruling_trend(ruling)->shape == SHAPE_TOO_SHORT) {
+        g_string_append_printf(text, "rose by %s", wording_amount(ruling, ruling->account->growth.gain).text);
         return;
     }
-    if (ruling->doubt == DOUBT_THEN_IDLE)
+    if (claim->reason == REASON_THEN_IDLE)
         g_string_append(text, "grew ");
     else if (!ruling->growing)
         g_string_append(text, "may be growing by ");
     else
-        g_string_append_printf(text, ruling->trend.shape == SHAPE_RISING_PEAKS ? "peak%s higher by " : "grow%s ",
-                               ending);
-    if (!metric_traits(ruling->metric.role)->is_bytes && !g_str_has_suffix(text->str, "by "))
+        g_string_append_printf(
+            text, ruling_trend(ruling)->shape == SHAPE_RISING_PEAKS ? "peak%s higher by " : "grow%s ", ending);
+    if (!metric_traits(ruling->curve->metric.role)->is_bytes && !g_str_has_suffix(text->str, "by "))
         g_string_append(text, "by ");
     add_rate(text, claim);
-    if (ruling->growing && ruling->trend.shape == SHAPE_LATE_ONSET)
+    if (ruling->growing && ruling_trend(ruling)->shape == SHAPE_LATE_ONSET)
         g_string_append_printf(text, ruling->per == AXIS_TIME ? " from %s %.0f on" : " from %s %.0f", per,
                                wording_onset(ruling));
-    if (ruling->kind == KIND_RETENTION || ruling->kind == KIND_DEVICE_CACHE)
-        g_string_append(text, ", mostly not through live blocks");
+    Kind kind = claim->owner && !claim->owner->inner ? claim->owner->kind : ruling->kind;
+    if (kind == KIND_RETENTION || kind == KIND_DEVICE_CACHE)
+        g_string_append(text,
+                        kind == KIND_RETENTION ? ", in blocks that malloc holds free" : ", in the allocator's cache");
 }
 
 static void add_statement(GString *text, const Claim *claim) {
@@ -102,10 +109,13 @@ static void add_statement(GString *text, const Claim *claim) {
     else if (!is_about_growth(ruling))
         g_string_append_printf(text, "peaks at %s, over the limit of %s", wording_amount(ruling, claim->peak).text,
                                wording_amount(ruling, ruling->limits[LIMIT_PEAK]).text);
-    else if (ruling->doubt == DOUBT_TOO_SHORT)
+    else if (reason_is_too_short(claim->reason))
         g_string_append(text, "was watched too briefly to judge");
-    else if (ruling->doubt == DOUBT_NO_UNIT)
+    else if (claim->reason == REASON_NO_UNIT)
         g_string_append(text, "has no steps or epochs to hold its limit against; mark them, or give the limit per s");
+    else if (claim->reason == REASON_ROUNDED)
+        g_string_append_printf(text, "is logged to the nearest %s, which could hide a leak; log it in a smaller unit",
+                               wording_amount(ruling, ruling->curve->resolution).text);
     else if (ruling->growing || ruling->verdict != VERDICT_PASS)
         add_growth(text, claim, is_plural);
     else
@@ -114,7 +124,7 @@ static void add_statement(GString *text, const Claim *claim) {
 
 /* The steps of a job's only program, or its work if it has none, go without saying. */
 static void add_place(GString *text, const Ruling *ruling, const char *before_phase) {
-    const Stretch *stretch = &ruling->stretch;
+    const Stretch *stretch = &ruling->account->stretch;
     if (ruling_phase(ruling))
         g_string_append_printf(text, "%s in %s", before_phase, ruling_phase(ruling));
     if (!stretch->name || !is_about_growth(ruling))
@@ -127,24 +137,26 @@ static void add_place(GString *text, const Ruling *ruling, const char *before_ph
         g_string_append_printf(text, ", during the %s", stretch->name);
 }
 
-static void add_doubt(GString *text, const Ruling *ruling) {
-    if (ruling->verdict == VERDICT_FAIL || !ruling->doubt)
+static void add_doubt(GString *text, const Claim *claim) {
+    const Ruling *ruling = claim->ruling;
+    if (!is_about_growth(ruling))
         return;
-    if (ruling->doubt == DOUBT_BRIEF_RISE)
+    if (claim->reason == REASON_BRIEF_RISE)
         g_string_append(text, ", too briefly to judge");
-    else if (ruling->doubt == DOUBT_THEN_IDLE)
+    else if (claim->reason == REASON_THEN_IDLE)
         g_string_append(text, ", until the job went idle");
-    if (!(ruling->still_needed > 0))
+    if (!ruling_needs_more(ruling, claim->reason))
         return;
-    if (ruling->axis == AXIS_TIME)
+    if (ruling->account->stretch.axis == AXIS_TIME)
         g_string_append_printf(text, "; run about %s longer", quantity_seconds(ceil(ruling->still_needed)).text);
     else
-        g_string_append_printf(text, "; run about %.0f more %ss", ceil(ruling->still_needed), axis_name(ruling->axis));
+        g_string_append_printf(text, "; run about %.0f more %ss", ceil(ruling->still_needed),
+                               axis_name(ruling->account->stretch.axis));
 }
 
 /* A log that has one rank has no ranks to speak of. */
 static bool names_ranks(const Claim *claim) {
-    return !claim->ruling->source || strcmp(claim->ranks, "0") != 0;
+    return !claim->ruling->curve->ledger->is_log || strcmp(claim->ranks, "0") != 0;
 }
 
 static void add_ranks(GString *text, const Claim *claim) {
@@ -159,38 +171,41 @@ static void add_ranks(GString *text, const Claim *claim) {
 
 static char *short_form(const Claim *claim) {
     GString *text = g_string_new(NULL);
-    if (claim->ruling->source)
-        g_string_append_printf(text, "%s: ", claim->ruling->source);
+    if (claim->ruling->curve->source)
+        g_string_append_printf(text, "%s: ", claim->ruling->curve->source);
     if (names_ranks(claim)) {
         add_ranks(text, claim);
         g_string_append(text, ": ");
     }
     add_statement(text, claim);
     add_place(text, claim->ruling, ",");
-    add_doubt(text, claim->ruling);
+    add_doubt(text, claim);
     return g_string_free(text, FALSE);
 }
 
 static Claim claim_of(const Finding *finding, const char *ranks) {
-    Claim claim = {.ruling = finding->lead,
-                   .cache = finding->cache,
+    Claim claim = {.ruling = finding->lead.ruling,
+                   .reason = finding->lead.reason,
+                   .owner = finding->lead.owner,
                    .ranks = ranks,
                    .rank_count = finding->ranks->len,
-                   .rate = finding->rate,
+                   .rate = part_rate(&finding->lead),
                    .slowest = finding->slowest,
                    .fastest = finding->fastest,
-                   .is_each = finding->metric != finding->lead->name,
+                   .is_each = finding->metric != finding->lead.ruling->curve->name,
                    .is_emulated = finding->is_emulated,
                    .is_whole_job = finding_is_whole_job(finding)};
     for (guint i = 0; i < finding->rulings->len; i++) {
         const Ruling *ruling = finding->rulings->pdata[i];
-        claim.peak = ruling->metric.role == claim.ruling->metric.role ? MAX(claim.peak, ruling->peak) : claim.peak;
+        claim.peak = ruling->curve->metric.role == claim.ruling->curve->metric.role
+                         ? MAX(claim.peak, ruling->curve->peak)
+                         : claim.peak;
     }
     return claim;
 }
 
 char *sentence_of_finding(const Finding *finding) {
-    g_autofree char *ranks = finding_ranks(finding);
+    g_autofree char *ranks = wording_ranks(finding);
     Claim claim = claim_of(finding, ranks);
     return short_form(&claim);
 }
@@ -198,28 +213,29 @@ char *sentence_of_finding(const Finding *finding) {
 char *sentence_of_fold(const Fold *fold, bool is_emulated) {
     const Ruling *ruling = fold->typical;
     return short_form(&(Claim){.ruling = ruling,
+                               .reason = ruling->reason,
                                .ranks = fold->ranks,
                                .rank_count = fold->members->len,
                                .rate = ruling->rate,
                                .peak = fold->peak,
-                               .is_each = strcmp(fold->metric, ruling->name) != 0,
+                               .is_each = strcmp(fold->metric, ruling->curve->name) != 0,
                                .is_emulated = is_emulated});
 }
 
 char *sentence_in_full(const Finding *finding) {
-    g_autofree char *ranks = finding_ranks(finding);
+    g_autofree char *ranks = wording_ranks(finding);
     Claim claim = claim_of(finding, ranks);
     const Ruling *ruling = claim.ruling;
     GString *text = g_string_new(NULL);
     add_statement(text, &claim);
     /* Names keep their letters. */
-    if (!claim.cache && metric_from_name(ruling->name).role != ROLE_COUNTER)
+    if (!store_of(&claim) && metric_from_name(ruling->curve->name).role != ROLE_COUNTER)
         text->str[0] = g_ascii_toupper(text->str[0]);
     add_place(text, ruling, strchr(text->str, ',') ? "," : "");
     if (names_ranks(&claim))
         add_ranks(g_string_append(text, ", on "), &claim);
-    if (ruling->source)
-        g_string_append_printf(text, names_ranks(&claim) ? " of %s" : ", in %s", ruling->source);
-    add_doubt(text, ruling);
+    if (ruling->curve->source)
+        g_string_append_printf(text, names_ranks(&claim) ? " of %s" : ", in %s", ruling->curve->source);
+    add_doubt(text, &claim);
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }

@@ -8,8 +8,8 @@
 enum { MAX_ROWS = 24, MAX_RANKS_TEXT = 26, MAX_NOTES = 24, MAX_FINDINGS = 8 };
 
 bool summary_is_worth_a_row(const Ruling *ruling) {
-    Role role = ruling->metric.role;
-    return ruling->verdict != VERDICT_PASS || (ruling->source && role != ROLE_FREE) ||
+    Role role = ruling->curve->metric.role;
+    return ruling->verdict != VERDICT_PASS || (ruling->curve->ledger->is_log && role != ROLE_FREE) ||
            !isnan(ruling->limits[LIMIT_GROWTH]) || role == ROLE_HEAP || role == ROLE_RESIDENT ||
            role == ROLE_ALLOCATED || role == ROLE_POOL || role == ROLE_USED || role == ROLE_UNATTRIBUTED ||
            role == ROLE_COUNTER;
@@ -19,14 +19,15 @@ static void add_table(Summary *summary) {
     GPtrArray *folds = summary->folds;
     bool several_sources = false;
     for (guint i = 1; i < folds->len; i++)
-        several_sources |= ((Fold *)folds->pdata[i])->typical->source != ((Fold *)folds->pdata[0])->typical->source;
+        several_sources |=
+            ((Fold *)folds->pdata[i])->typical->curve->source != ((Fold *)folds->pdata[0])->typical->curve->source;
     /* The steps of a job's only program, or its work if it has none, go without saying. */
     bool names_stretches = false;
     for (guint i = 0; i < folds->len; i++) {
         const Ruling *ruling = ((const Fold *)folds->pdata[i])->typical;
         names_stretches |= summary_is_worth_a_row(ruling) &&
-                           (ruling->stretch.program ||
-                            (ruling->stretch.kind != STRETCH_STEPS && ruling->stretch.kind != STRETCH_WORK));
+                           (ruling->account->stretch.program || (ruling->account->stretch.kind != STRETCH_STEPS &&
+                                                                 ruling->account->stretch.kind != STRETCH_WORK));
     }
     GString *lines =
         g_string_append(summary->table, "ranks\tmetric\tverdict\tshape\tgrowth\t95% interval\tpeak\tphase");
@@ -43,17 +44,21 @@ static void add_table(Summary *summary) {
         int shown = (int)(comma ? (size_t)(comma - fold->ranks) : strlen(fold->ranks));
         g_ptr_array_add(summary->shown, (Fold *)fold);
         g_string_append_printf(lines, "%.*s%s\t%s\t%s\t%s\t", shown, fold->ranks, fold->ranks[shown] ? ",..." : "",
-                               fold->metric, verdict_name(ruling->verdict), shape_name(ruling->trend.shape));
-        if (ruling->trend.shape == SHAPE_TOO_SHORT)
+                               fold->metric, verdict_name(ruling->verdict), shape_name(ruling_trend(ruling)->shape));
+        if (ruling_trend(ruling)->shape == SHAPE_TOO_SHORT)
             g_string_append(lines, "-\t-");
+        else if (ruling->verdict == VERDICT_PASS && !ruling->growing)
+            g_string_append_printf(lines, "none\tup to %s/%s", wording_amount(ruling, MAX(ruling->rate_high, 0)).text,
+                                   axis_name(ruling->per));
         else
             g_string_append_printf(lines, "%s/%s\t%s to %s", wording_amount(ruling, ruling->rate).text,
                                    axis_name(ruling->per), wording_amount(ruling, ruling->rate_low).text,
                                    wording_amount(ruling, ruling->rate_high).text);
         g_string_append_printf(lines, "\t%s\t%s%s%s%s%s\n", wording_amount(ruling, fold->peak).text,
                                ruling_phase(ruling) ? ruling_phase(ruling) : "", names_stretches ? "\t" : "",
-                               names_stretches && ruling->stretch.name ? ruling->stretch.name : "",
-                               several_sources ? "\t" : "", several_sources && ruling->source ? ruling->source : "");
+                               names_stretches && ruling->account->stretch.name ? ruling->account->stretch.name : "",
+                               several_sources ? "\t" : "",
+                               several_sources && ruling->curve->source ? ruling->curve->source : "");
     }
     summary->hidden_rows = MAX(rows - MAX_ROWS, 0);
     g_string_truncate(lines, rows ? lines->len : 0);
@@ -64,7 +69,7 @@ char *summary_conclusion(const Results *results) {
     Verdict verdict = results->findings->len ? findings[0]->verdict : VERDICT_PASS;
     if (results->troubles->len && results->status != EXIT_EXCEEDED)
         return g_strdup(results->troubles->pdata[0]);
-    if (!results->judgement->rulings->len)
+    if (!results->rulings->len)
         return g_strdup("the job was too brief to be measured; run it for at least 2 s, or 20 steps");
     if (results->status == EXIT_INCONCLUSIVE && verdict != VERDICT_INCONCLUSIVE)
         return g_strdup("a limit names a metric that was not measured");
@@ -73,7 +78,7 @@ char *summary_conclusion(const Results *results) {
     g_autofree char *growth = NULL;
     for (guint i = 0; i < results->findings->len && !growth; i++) {
         const Finding *finding = results->findings->pdata[i];
-        growth = finding->lead->growing ? sentence_of_finding(finding) : NULL;
+        growth = finding->lead.ruling->growing ? sentence_of_finding(finding) : NULL;
     }
     g_autoptr(GPtrArray) folds = wording_fold(results);
     for (guint i = 0; i < folds->len && !growth; i++) {
@@ -85,49 +90,27 @@ char *summary_conclusion(const Results *results) {
                   : g_strdup("no memory keeps growing, and no limit is exceeded");
 }
 
-/* The judge's notices name the stretches that were not. */
-static bool is_all_judged(const Judgement *judgement) {
-    for (guint i = 0; i < judgement->rulings->len; i++) {
-        const Ruling *ruling = judgement->rulings->pdata[i];
-        if (!metric_traits(ruling->metric.role)->is_gated)
-            continue;
-        if (ruling->doubt == DOUBT_TOO_SHORT)
-            return false;
-        for (int j = 0; j < ruling->stretch_count; j++)
-            if (!ruling->stretches[j].is_judged && ruling->stretches[j].kind != STRETCH_START_UP)
-                return false;
-    }
-    return true;
-}
-
 static void add_notes(Summary *summary, const Results *results) {
-    GPtrArray *notices = results->judgement->notices;
-    if (results->status == EXIT_PASS && results->manifest && is_all_judged(results->judgement))
-        text_note(summary->notes, "Every stretch of the job after its start-up was judged.");
+    GPtrArray *notices = results->notices;
     for (guint i = 0; i < MIN(notices->len, MAX_NOTES); i++)
         text_note(summary->notes, "Note: %s", (const char *)notices->pdata[i]);
     if (notices->len > MAX_NOTES)
         text_note(summary->notes, "And %u more notes; --format json gives them all.", notices->len - MAX_NOTES);
-    for (guint i = 0; i < results->judgement->sites->len; i++) {
-        const SiteRate *site = results->judgement->sites->pdata[i];
-        if (site->excuse)
-            text_note(summary->notes, "Excused: %s", site->excuse);
-    }
     for (guint i = 0; i < MIN(results->troubles->len, MAX_NOTES); i++)
         if (strcmp(results->troubles->pdata[i], summary->conclusion) != 0)
             text_note(summary->notes, "Also: %s", (const char *)results->troubles->pdata[i]);
 }
 
 Summary summary_of(const Results *results) {
-    bool warns = results->status == EXIT_PASS && results->judgement->verdict == VERDICT_WARN;
+    bool warns = results->status == EXIT_PASS && results->verdict == VERDICT_WARN;
     Summary summary = {.folds = wording_fold(results),
                        .status = g_strconcat(wording_status(results->status), warns ? ", with warnings" : "", NULL),
                        .table = g_string_new(NULL),
                        .shown = g_ptr_array_new(),
-                       .accounts = g_array_new(FALSE, FALSE, sizeof(Account)),
+                       .paragraphs = g_array_new(FALSE, FALSE, sizeof(Paragraph)),
                        .notes = g_ptr_array_new_with_free_func(g_free)};
     summary.conclusion = summary_conclusion(results);
-    g_array_set_clear_func(summary.accounts, (GDestroyNotify)account_clear);
+    g_array_set_clear_func(summary.paragraphs, (GDestroyNotify)paragraph_clear);
     /* Of a job that was too brief, the last line says all that there is to say. */
     bool is_blank = results->status == EXIT_UNAVAILABLE ||
                     (results->findings->len == 1 && finding_is_whole_job(results->findings->pdata[0]));
@@ -135,17 +118,17 @@ Summary summary_of(const Results *results) {
     if (!is_blank)
         add_table(&summary);
     for (guint i = 0; i < MIN(findings, MAX_FINDINGS); i++) {
-        Account account =
-            account_of(results->findings->pdata[i], (int)i + 1, i ? results->findings->pdata[i - 1] : NULL);
-        g_array_append_val(summary.accounts, account);
+        Paragraph paragraph =
+            paragraph_of(results->findings->pdata[i], (int)i + 1, i ? results->findings->pdata[i - 1] : NULL);
+        g_array_append_val(summary.paragraphs, paragraph);
     }
-    summary.hidden_findings = (int)(findings - summary.accounts->len);
+    summary.hidden_findings = (int)(findings - summary.paragraphs->len);
     add_notes(&summary, results);
     return summary;
 }
 
 void summary_clear(Summary *summary) {
-    g_array_unref(summary->accounts);
+    g_array_unref(summary->paragraphs);
     g_ptr_array_unref(summary->folds);
     g_ptr_array_unref(summary->shown);
     g_ptr_array_unref(summary->notes);

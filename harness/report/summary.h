@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_SUMMARY_H
 #define MEMCURVE_SUMMARY_H
 
-#include "report/account.h"
+#include "report/paragraph.h"
 
 #define SUMMARY_EMULATED "Devices are emulated on the CPU: none of these figures is a GPU's."
 
@@ -12,7 +12,7 @@ typedef struct {
     GString *table;   /* lines of cells with tabs between, under a header; empty for none */
     GPtrArray *shown; /* the Fold of each of its rows */
     int hidden_rows;
-    GArray *accounts; /* Account: of the first findings */
+    GArray *paragraphs; /* Paragraph: of the first findings */
     int hidden_findings;
     GPtrArray *notes; /* sentences: what was not seen, was excused or went wrong */
 } Summary;

@@ -1,4 +1,4 @@
-/* The report for a terminal: the findings, a short table if none fails, and a last sentence. */
+/* The report for a terminal: the findings, a short table if they settle nothing, and a last sentence. */
 #include <math.h>
 #include <string.h>
 
@@ -33,15 +33,15 @@ static const char *colour_of(Verdict verdict) {
 
 /* After start-up, and at least as high as the metric's floor, so that jitter stays flat. */
 static void add_sparkline(GString *out, const Ruling *ruling) {
-    int first = ruling->sketch_count / 10, count = ruling->sketch_count - first;
+    int first = ruling->account->sketch.count / 10, count = ruling->account->sketch.count - first;
     double levels[SPARK_WIDTH] = {0}, low = INFINITY, high = -INFINITY;
     for (int i = 0; i < SPARK_WIDTH && count >= SPARK_WIDTH; i++) {
         for (int j = i * count / SPARK_WIDTH; j < (i + 1) * count / SPARK_WIDTH; j++)
-            levels[i] = fmax(levels[i], ruling->sketch[first + j].mean);
+            levels[i] = fmax(levels[i], ruling->account->sketch.points[first + j].mean);
         low = fmin(low, levels[i]);
         high = fmax(high, levels[i]);
     }
-    double range = fmax(high - low, ruling->growing ? 1 : metric_traits(ruling->metric.role)->floor);
+    double range = fmax(high - low, ruling->growing ? 1 : metric_traits(ruling->curve->metric.role)->floor);
     for (int i = 0; i < SPARK_WIDTH; i++)
         g_string_append_unichar(out, count >= SPARK_WIDTH && isfinite(range)
                                          ? 0x2581 + (gunichar)lround(7 * (levels[i] - low) / range)
@@ -67,39 +67,39 @@ static void add_table(GString *out, const Summary *summary, Style style) {
         g_string_append_printf(out, "  and %d more; --format csv gives them all\n", summary->hidden_rows);
 }
 
-static void add_account(GString *out, const Account *account, Style style) {
+static void add_paragraph(GString *out, const Paragraph *paragraph, Style style) {
     bool is_coloured = style != STYLE_PLAIN;
-    if (account->label)
-        g_string_append_printf(out, "%s%s%s ", is_coloured ? colour_of(account->finding->verdict) : "", account->label,
-                               is_coloured ? "\033[0m" : "");
-    g_string_append_printf(out, "%s\n", account->headline);
+    if (paragraph->label)
+        g_string_append_printf(out, "%s%s%s ", is_coloured ? colour_of(paragraph->finding->verdict) : "",
+                               paragraph->label, is_coloured ? "\033[0m" : "");
+    g_string_append_printf(out, "%s\n", paragraph->headline);
     long width = 0;
-    for (const Clue *clue = account->clues; clue < account->clues + account->clue_count; clue++)
+    for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++)
         width = clue->code ? MAX(width, g_utf8_strlen(clue->text, -1)) : width;
-    for (const Clue *clue = account->clues; clue < account->clues + account->clue_count; clue++) {
+    for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++) {
         g_string_append_printf(out, "     %-10s %s", clue->label, clue->text);
         if (clue->code)
             g_string_append_printf(out, "%*s  %s", (int)(width - g_utf8_strlen(clue->text, -1)), "", clue->code);
         g_string_append_printf(out, "%s%s%s\n", clue->remark ? "  (" : "", clue->remark ? clue->remark : "",
                                clue->remark ? ")" : "");
     }
-    const Ruling *lead = account->finding->lead;
-    if (style == STYLE_GRAPHIC && lead->verdict == VERDICT_FAIL && lead->sketch_count >= 2 * SPARK_WIDTH) {
+    const Ruling *lead = paragraph->finding->lead.ruling;
+    if (style == STYLE_GRAPHIC && lead->verdict == VERDICT_FAIL && lead->account->sketch.count >= 2 * SPARK_WIDTH) {
         g_string_append_printf(out, "     %-10s ", "curve");
         add_sparkline(out, lead);
-        g_string_append_printf(out, "  %s, up to %s\n", shape_name(lead->trend.shape),
-                               wording_amount(lead, lead->peak).text);
+        g_string_append_printf(out, "  %s, up to %s\n", shape_name(ruling_trend(lead)->shape),
+                               wording_amount(lead, lead->curve->peak).text);
     }
-    const char *const after[] = {account->advice, account->effects};
+    const char *const after[] = {paragraph->advice, paragraph->effects};
     for (size_t i = 0; i < G_N_ELEMENTS(after); i++)
         if (after[i])
             g_string_append_printf(out, "   %s\n", after[i]);
 }
 
 char *report_finding_text(const Finding *finding) {
-    g_auto(Account) account = account_of(finding, 0, NULL);
+    g_auto(Paragraph) paragraph = paragraph_of(finding, 0, NULL);
     GString *out = g_string_new(NULL);
-    add_account(out, &account, STYLE_PLAIN);
+    add_paragraph(out, &paragraph, STYLE_PLAIN);
     return g_string_free(out, FALSE);
 }
 
@@ -113,14 +113,14 @@ char *report_text(const Results *results, const char *folder, Style style) {
     GString *out = g_string_new(NULL);
     g_string_append_printf(out, "memcurve: %s%s%s\n%s\n", summary.status, place ? "; results in " : "",
                            place ? place : "", results->emulated ? SUMMARY_EMULATED "\n" : "");
-    for (guint i = 0; i < summary.accounts->len; i++) {
-        add_account(out, &g_array_index(summary.accounts, Account, i), style);
+    for (guint i = 0; i < summary.paragraphs->len; i++) {
+        add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i), style);
         end_paragraph(out);
     }
     if (summary.hidden_findings)
         g_string_append_printf(out, "And %d more findings; --format json gives them all.\n\n", summary.hidden_findings);
     /* Of a log, the table also shows how its columns were understood. */
-    if (results->status != EXIT_EXCEEDED || !results->manifest)
+    if ((results->status != EXIT_EXCEEDED && results->status != EXIT_PASS) || !results->manifest)
         add_table(out, &summary, style);
     end_paragraph(out);
     for (guint i = 0; i < summary.notes->len; i++)

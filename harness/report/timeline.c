@@ -8,33 +8,31 @@
 
 enum { MAX_STRETCHES = 12 };
 
-static const char *outcome_of(const Stretch *stretch) {
-    return stretch->is_judged || stretch->verdict != VERDICT_PASS ? verdict_name(stretch->verdict) : "not judged";
-}
-
 /* A loop lies within the steps, and is drawn only where it says something else. */
-static bool is_shown(const Stretch *stretch) {
+static bool is_shown(const Ruling *ruling) {
+    const Stretch *stretch = &ruling->account->stretch;
     return stretch->to[AXIS_TIME] > stretch->from[AXIS_TIME] &&
-           (stretch->kind != STRETCH_LOOP || stretch->verdict != VERDICT_PASS);
+           (stretch->kind != STRETCH_LOOP || ruling->verdict != VERDICT_PASS);
 }
 
 static void add_stretches(Axes *axes, const Ruling *ruling) {
     static const char *const PASSING[] = {"c1", "c2"}, *const UNJUDGED[] = {"c7", "c3"};
     int passing = 0, unjudged = 0;
-    const Stretch *first = &ruling->stretches[0];
+    const Stretch *first = &ruling->curve->accounts[0].stretch;
     if (first->kind != STRETCH_START_UP && first->from[AXIS_TIME] > axes->left) {
         axes_shade(axes, UNJUDGED[unjudged], "start-up", axes->left, first->from[AXIS_TIME]);
         axes_key(axes, KEY_AREA, UNJUDGED[unjudged++], "start-up: not judged");
     }
-    for (int i = 0, shown = 0; i < ruling->stretch_count && shown < MAX_STRETCHES; i++) {
-        const Stretch *stretch = &ruling->stretches[i];
-        if (!is_shown(stretch))
+    for (int i = 0, shown = 0; i < ruling->curve->account_count && shown < MAX_STRETCHES; i++) {
+        const Ruling *own = &ruling->stretches[i];
+        const Stretch *stretch = &own->account->stretch;
+        if (!is_shown(own))
             continue;
-        const char *colour = stretch->verdict == VERDICT_FAIL   ? "c0"
-                             : stretch->verdict != VERDICT_PASS ? "c4"
-                             : stretch->is_judged               ? PASSING[passing++ % 2]
-                                                                : UNJUDGED[unjudged++ % 2];
-        g_autofree char *label = g_strdup_printf("%s: %s", stretch->name, outcome_of(stretch));
+        const char *colour = own->verdict == VERDICT_FAIL      ? "c0"
+                             : own->verdict != VERDICT_PASS    ? "c4"
+                             : account_is_judged(own->account) ? PASSING[passing++ % 2]
+                                                               : UNJUDGED[unjudged++ % 2];
+        g_autofree char *label = g_strdup_printf("%s: %s", stretch->name, wording_outcome(own));
         /* Imports come before the first stretch, and are start-up too. */
         double from = i == 0 && stretch->kind == STRETCH_START_UP ? axes->left : stretch->from[AXIS_TIME];
         axes_shade(axes, colour, label, from, stretch->to[AXIS_TIME]);
@@ -46,9 +44,9 @@ static void add_stretches(Axes *axes, const Ruling *ruling) {
 
 void timeline_draw(GString *out, const Chart *chart, bool standalone) {
     const Ruling *ruling = chart->lines[0].ruling;
-    const SketchPoint *points = ruling->overview, *end = points + ruling->overview_count;
-    Axes axes = {out, 0, 0, 0, 0, metric_traits(ruling->metric.role)->is_bytes, .axis = AXIS_TIME};
-    axes.left = fmin(points[0].x, ruling->stretches[0].from[AXIS_TIME]);
+    const SketchPoint *points = ruling->curve->overview.points, *end = points + ruling->curve->overview.count;
+    Axes axes = {out, 0, 0, 0, 0, metric_traits(ruling->curve->metric.role)->is_bytes, .axis = AXIS_TIME};
+    axes.left = fmin(points[0].x, ruling->curve->accounts[0].stretch.from[AXIS_TIME]);
     for (const SketchPoint *point = points; point < end; point++) {
         axes.right = fmax(axes.right, point->x);
         axes.top = fmax(axes.top, 1.08 * point->mean);
@@ -66,12 +64,12 @@ void timeline_draw(GString *out, const Chart *chart, bool standalone) {
 }
 
 Chart *timeline_of(const Ruling *ruling, bool is_emulated) {
-    if (ruling->overview_count < 2 || ruling->stretch_count < 2)
+    if (ruling->curve->overview.count < 2 || ruling->curve->account_count < 2)
         return NULL;
-    Chart *chart = chart_new(g_strdup_printf("%s%s: the whole job, in stretches", ruling->name,
-                                             is_emulated && ruling->metric.device >= 0 ? " (emulated)" : ""));
+    Chart *chart = chart_new(g_strdup_printf("%s%s: the whole job, in stretches", ruling->curve->name,
+                                             is_emulated && ruling->curve->metric.device >= 0 ? " (emulated)" : ""));
     chart->kind = CHART_TIMELINE;
     chart->lines[chart->line_count].ruling = ruling;
-    chart->lines[chart->line_count++].label = g_strdup_printf("rank %d", ruling->rank);
+    chart->lines[chart->line_count++].label = g_strdup_printf("rank %d", ruling->curve->rank);
     return chart;
 }

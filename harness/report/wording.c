@@ -20,28 +20,53 @@ const char *wording_status(ExitStatus status) {
     }
 }
 
+const char *wording_place(const char *site) {
+    g_autofree char *here = g_get_current_dir(), *prefix = g_strconcat(here, "/", NULL);
+    return site + (g_str_has_prefix(site, prefix) ? strlen(prefix) : 0);
+}
+
+const char *wording_outcome(const Ruling *ruling) {
+    return account_is_judged(ruling->account) || ruling->verdict != VERDICT_PASS ? verdict_name(ruling->verdict)
+                                                                                 : "not judged";
+}
+
+static char *ranks_text(const int *ranks, size_t count) {
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || ranks[i] != ranks[i - 1] + 1)
+            g_string_append_printf(text, "%s%d", i ? "," : "", ranks[i]);
+        else if (i + 1 == count || ranks[i + 1] != ranks[i] + 1)
+            g_string_append_printf(text, "-%d", ranks[i]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+char *wording_ranks(const Finding *finding) {
+    return ranks_text((const int *)finding->ranks->data, finding->ranks->len);
+}
+
 ShortText wording_amount(const Ruling *ruling, double amount) {
-    return metric_traits(ruling->metric.role)->is_bytes  ? quantity_bytes(amount)
-           : fabs(amount) >= 1000 && fabs(amount) < 1e15 ? wording_whole(amount)
-                                                         : quantity_count(amount);
+    return metric_traits(ruling->curve->metric.role)->is_bytes ? quantity_bytes(amount)
+           : fabs(amount) >= 1000 && fabs(amount) < 1e15       ? wording_whole(amount)
+                                                               : quantity_count(amount);
 }
 
 double wording_onset(const Ruling *ruling) {
-    return ruling->growing ? MAX(round(ruling_position(ruling, ruling->trend.onset)), 0) : NAN;
+    return ruling->growing ? MAX(round(ruling_position(ruling, ruling_trend(ruling)->onset)), 0) : NAN;
 }
 
 static bool is_on_own_device(const Ruling *ruling) {
-    return ruling->metric.device >= 0 && ruling->metric.device == ruling->own_device;
+    return ruling->curve->metric.device >= 0 && ruling->curve->metric.device == ruling->curve->own_device;
 }
 
 static bool agree(const Ruling *a, const Ruling *b) {
     bool same_metric = is_on_own_device(a) && is_on_own_device(b)
-                           ? a->metric.role == b->metric.role
-                           : a->name == b->name && is_on_own_device(a) == is_on_own_device(b);
+                           ? a->curve->metric.role == b->curve->metric.role
+                           : a->curve->name == b->curve->name && is_on_own_device(a) == is_on_own_device(b);
     bool same_rate = !a->growing || (a->per == b->per && fabs(a->rate - b->rate) <= 0.5 * MAX(a->rate, b->rate));
-    return a->source == b->source && same_metric && a->verdict == b->verdict && a->doubt == b->doubt &&
-           a->growing == b->growing && same_rate && ruling_phase(a) == ruling_phase(b) &&
-           memcmp(a->exceeded, b->exceeded, sizeof a->exceeded) == 0;
+    return a->curve->source == b->curve->source && same_metric && a->verdict == b->verdict &&
+           (a->reason == b->reason || a->verdict == VERDICT_PASS) && a->growing == b->growing && same_rate &&
+           ruling_phase(a) == ruling_phase(b) && memcmp(a->exceeded, b->exceeded, sizeof a->exceeded) == 0;
 }
 
 static void fold_free(gpointer data) {
@@ -62,47 +87,55 @@ static void finish_fold(Fold *fold) {
     g_autofree int *ranks = g_new(int, fold->members->len);
     bool one_name = true;
     for (guint i = 0; i < fold->members->len; i++) {
-        ranks[i] = members[i]->rank;
-        one_name &= members[i]->name == members[0]->name;
-        fold->peak = MAX(fold->peak, members[i]->peak);
+        ranks[i] = members[i]->curve->rank;
+        one_name &= members[i]->curve->name == members[0]->curve->name;
+        fold->peak = MAX(fold->peak, members[i]->curve->peak);
     }
     fold->ranks = ranks_text(ranks, fold->members->len);
-    fold->metric = one_name ? g_strdup(members[0]->name)
-                            : g_strdup(metric_name((Metric){members[0]->metric.role, METRIC_OWN_DEVICE}));
+    fold->metric = one_name ? g_strdup(members[0]->curve->name)
+                            : g_strdup(metric_name((Metric){members[0]->curve->metric.role, METRIC_OWN_DEVICE}));
     g_ptr_array_sort(fold->members, by_rate);
     fold->typical = fold->members->pdata[fold->members->len / 2];
 }
 
 /* The worst verdict first; then causes before effects, growth before levels, and a stray before its victim. */
-static int importance(const Ruling *ruling) {
-    return 16 * (int)ruling->verdict + 8 * !ruling->is_effect + 4 * ruling->exceeded[LIMIT_GROWTH] +
-           2 * (ruling->is_stray && ruling->exceeded[LIMIT_SKEW]) + (ruling->doubt != DOUBT_TOO_SHORT);
-}
-
 static int by_importance(gconstpointer a, gconstpointer b) {
     const Ruling *first = (*(Fold *const *)a)->typical, *second = (*(Fold *const *)b)->typical;
-    int order = importance(second) - importance(first);
-    return order ? order : (int)first->metric.role - (int)second->metric.role;
+    const int orders[] = {(int)second->verdict - (int)first->verdict,
+                          (first->is_effect && first->growing) - (second->is_effect && second->growing),
+                          second->exceeded[LIMIT_GROWTH] - first->exceeded[LIMIT_GROWTH],
+                          (second->is_stray && second->exceeded[LIMIT_SKEW]) -
+                              (first->is_stray && first->exceeded[LIMIT_SKEW]),
+                          reason_is_too_short(first->reason) - reason_is_too_short(second->reason)};
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return (int)first->curve->metric.role - (int)second->curve->metric.role;
+}
+
+bool fold_has(const Fold *fold, const Ruling *ruling) {
+    for (guint i = 0; i < fold->members->len; i++)
+        if (((const Ruling *)fold->members->pdata[i])->curve == ruling->curve)
+            return true;
+    return false;
 }
 
 /* A finding's own metric comes before all else of its verdict, in the findings' order. */
 static void put_leads_first(GPtrArray *folds, const GPtrArray *findings) {
     for (guint i = findings->len; i-- > 0;) {
-        const Ruling *lead = ((const Finding *)findings->pdata[i])->lead;
         guint at = 0, first = 0;
-        while (!g_ptr_array_find(((Fold *)folds->pdata[at])->members, lead, NULL))
+        while (!fold_has(folds->pdata[at], ((const Finding *)findings->pdata[i])->lead.ruling))
             at++;
-        while (((Fold *)folds->pdata[first])->typical->verdict != lead->verdict)
+        while (((Fold *)folds->pdata[first])->typical->verdict != ((Fold *)folds->pdata[at])->typical->verdict)
             first++;
         g_ptr_array_insert(folds, (gint)first, g_ptr_array_steal_index(folds, at));
     }
 }
 
 GPtrArray *wording_fold(const Results *results) {
-    const Judgement *judgement = results->judgement;
     GPtrArray *folds = g_ptr_array_new_with_free_func(fold_free);
-    for (guint i = 0; i < judgement->rulings->len; i++) {
-        Ruling *ruling = judgement->rulings->pdata[i];
+    for (guint i = 0; i < results->rulings->len; i++) {
+        Ruling *ruling = results->rulings->pdata[i];
         guint at = 0;
         while (at < folds->len && !agree(((Fold *)folds->pdata[at])->members->pdata[0], ruling))
             at++;
@@ -144,8 +177,8 @@ static const char *what_runs_out(const Ruling *ruling) {
                                                       [RESOURCE_SHARED_MEMORY] = "shared memory",
                                                       [RESOURCE_DESCRIPTORS] = "descriptors",
                                                       [RESOURCE_THREADS] = "threads and processes"};
-    const char *name = NAMES[metric_resource(ruling->metric)];
-    return name ? name : ruling->name;
+    const char *name = NAMES[metric_resource(ruling->curve->metric)];
+    return name ? name : ruling->curve->name;
 }
 
 char *wording_forecast(const Ruling *ruling) {

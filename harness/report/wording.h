@@ -2,8 +2,8 @@
 #ifndef MEMCURVE_WORDING_H
 #define MEMCURVE_WORDING_H
 
-#include "answer/results.h"
 #include "base/quantity.h"
+#include "report/results.h"
 
 /* The rulings of ranks that agree. */
 typedef struct {
@@ -17,6 +17,15 @@ typedef struct {
 /* Folds, the one that matters most first. */
 GPtrArray *wording_fold(const Results *results);
 
+/* Whether one of the fold's members is of the same curve. */
+bool fold_has(const Fold *fold, const Ruling *ruling);
+
+/* "0-3,7" */
+char *wording_ranks(const Finding *finding);
+/* A path or site, relative to the working directory if it is below that. It points into `site`. */
+const char *wording_place(const char *site);
+/* The ruling's verdict, or "not judged". */
+const char *wording_outcome(const Ruling *ruling);
 /* Bytes or a count, as the metric has it. */
 ShortText wording_amount(const Ruling *ruling, double amount);
 /* "1,012" */

@@ -6,13 +6,18 @@
 #include "base/quantity.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "model/phase.h"
+#include "store/migrate.h"
 
 enum { COLUMN_RANK, COLUMN_TIME, COLUMN_STEP, COLUMN_EPOCH, COLUMN_PHASE, COLUMN_METRIC, COLUMN_VALUE, COLUMN_COUNT };
 enum { MAX_METRICS = 16384, MAX_PHASES = 1024 };
 
-typedef struct {
+typedef struct Target {
     Curve *curve; /* NULL for a metric that is not wanted */
     bool has_steps;
+    const char *name; /* as the file has it */
+    size_t name_length;
+    struct Target *next; /* whose row came after this one's the last time */
 } Target;
 
 typedef struct {
@@ -25,7 +30,10 @@ typedef struct {
     bool has_header;
     GHashTable *targets; /* by the metric's name */
     GHashTable *phases;
-    const char *phase; /* of the row before, which is mostly this row's too */
+    guint next_event;
+    unsigned jobs_phases; /* PhaseKind flags: the names that the job gives itself by now */
+    Sample sample;        /* of the row before, whose phase is mostly this row's too */
+    Target *target;       /* likewise; NULL if that was no measurement */
 } Reader;
 
 static const char *interned(const char *text) {
@@ -45,8 +53,8 @@ static Target *target_of(Reader *reader, const char *name, GError **error) {
         error_set(error, "there are more than %d metrics", MAX_METRICS);
         return NULL;
     }
-    target = g_new0(Target, 1);
-    g_hash_table_insert(reader->targets, g_strdup(name), target);
+    target = g_memdup2(&(Target){.name = g_strdup(name), .name_length = strlen(name)}, sizeof *target);
+    g_hash_table_insert(reader->targets, (char *)target->name, target);
     GPtrArray *wanted = reader->filter->metrics;
     if (!wanted || !wanted->len || g_ptr_array_find_with_equal_func(wanted, name, is_same_name, NULL))
         g_ptr_array_add(reader->rank->curves, target->curve = curve_new(interned(name), metric_from_name(name)));
@@ -101,8 +109,43 @@ static bool turn_to_rank(Reader *reader, const Row *row, GError **error) {
     return true;
 }
 
+static void read_phase(Reader *reader, const char *name) {
+    Sample *sample = &reader->sample;
+    const GArray *events = reader->rank->events;
+    unsigned before = reader->jobs_phases;
+    for (; reader->next_event < events->len; reader->next_event++) {
+        const Event *event = &g_array_index(events, Event, reader->next_event);
+        bool is_named = strcmp(event->kind, EVENT_NAMED_PHASE) == 0;
+        if (!is_named && strcmp(event->kind, EVENT_SEEN_PHASE) != 0)
+            continue;
+        if (!(event->at[AXIS_TIME] <= sample->at[AXIS_TIME]))
+            break;
+        reader->jobs_phases =
+            is_named ? reader->jobs_phases | phase_kind(event->text) : reader->jobs_phases & ~phase_kind(event->text);
+    }
+    if (reader->jobs_phases == before && strcmp(name, sample->phase ? sample->phase : "") == 0)
+        return;
+    sample->phase = *name ? text_intern_among(reader->phases, MAX_PHASES, name) : NULL;
+    if (phase_kind(sample->phase) & reader->jobs_phases)
+        sample->phase = phase_named_by_job(sample->phase);
+}
+
+static void add_sample(const Reader *reader, Target *target, Sample sample) {
+    double step = sample.at[AXIS_STEP], last_step = reader->filter->last_step;
+    if (!target->curve || isnan(sample.value) || (last_step > 0 && step > last_step))
+        return;
+    /* Rows lose their step when the job's marks can no longer be read, and are then judged by the clock. */
+    if (target->has_steps && isnan(step))
+        curve_restart(target->curve);
+    target->has_steps = step > 0;
+    sample.at[AXIS_STEP] = step == 0 ? NAN : step; /* no step has ended yet */
+    curve_add(target->curve, &sample);
+}
+
 static bool read_row(void *context, const Row *row, GError **error) {
     Reader *reader = context;
+    Target *before = g_steal_pointer(&reader->target);
+    const RankCurves *rank = reader->rank;
     if (row->unterminated)
         return true;
     if (!reader->has_header || (reader->ranks && row->cells[0][0] == CURVES_HEADER[0]))
@@ -111,26 +154,37 @@ static bool read_row(void *context, const Row *row, GError **error) {
         return error_set(error, "line %zu has %zu cells, and should have %d", row->line, row->count, COLUMN_COUNT);
     if (reader->ranks && !turn_to_rank(reader, row, error))
         return false;
-    const char *phase = row->cells[COLUMN_PHASE];
-    if (strcmp(phase, reader->phase ? reader->phase : "") != 0)
-        reader->phase = *phase ? text_intern_among(reader->phases, MAX_PHASES, phase) : NULL;
-    Sample sample = {.phase = reader->phase};
-    Target *target = target_of(reader, row->cells[COLUMN_METRIC], error);
-    if (!target || !read_number(reader, row, COLUMN_TIME, &sample.at[AXIS_TIME], error) ||
-        !read_number(reader, row, COLUMN_STEP, &sample.at[AXIS_STEP], error) ||
-        !read_number(reader, row, COLUMN_EPOCH, &sample.at[AXIS_EPOCH], error) ||
-        !read_number(reader, row, COLUMN_VALUE, &sample.value, error))
+    Sample *sample = &reader->sample;
+    Target *target = reader->target = target_of(reader, row->cells[COLUMN_METRIC], error);
+    if (!target || !read_number(reader, row, COLUMN_TIME, &sample->at[AXIS_TIME], error) ||
+        !read_number(reader, row, COLUMN_STEP, &sample->at[AXIS_STEP], error) ||
+        !read_number(reader, row, COLUMN_EPOCH, &sample->at[AXIS_EPOCH], error) ||
+        !read_number(reader, row, COLUMN_VALUE, &sample->value, error))
         return false;
-    double step = sample.at[AXIS_STEP], last_step = reader->filter->last_step;
-    if (!target->curve || isnan(sample.value) || (last_step > 0 && step > last_step))
-        return true;
-    /* Rows lose their step when the job's marks can no longer be read, and are then judged by the clock. */
-    if (target->has_steps && isnan(step))
-        curve_restart(target->curve);
-    target->has_steps = step > 0;
-    sample.at[AXIS_STEP] = step == 0 ? NAN : step; /* no step has ended yet */
-    curve_add(target->curve, &sample);
+    read_phase(reader, row->cells[COLUMN_PHASE]);
+    if (before && rank == reader->rank)
+        before->next = strpbrk(target->name, ",\"\r\n") ? NULL : target;
+    add_sample(reader, target, *sample);
     return true;
+}
+
+/* The rows of one moment differ only in their metric and value, and the metrics mostly come in the same order. */
+static size_t follow_rows(void *context, const char *row, const char **next) {
+    Reader *reader = context;
+    const char *last_comma = reader->target ? memrchr(row, ',', (size_t)(*next - row)) : NULL;
+    const char *comma = last_comma ? memrchr(row, ',', (size_t)(last_comma - row)) : NULL;
+    if (!comma || (size_t)(last_comma - comma - 1) != reader->target->name_length)
+        return 0;
+    size_t start = (size_t)(comma + 1 - row), count = 0;
+    for (Target *target; (target = reader->target->next); count++) {
+        const char *name = *next + start, *value = name + target->name_length + 1, *end = NULL;
+        if (strncmp(*next, row, start) != 0 || strncmp(name, target->name, target->name_length) != 0 ||
+            value[-1] != ',' || !(end = quantity_scan(value, &reader->sample.value)) || *end != '\n')
+            break;
+        add_sample(reader, reader->target = target, reader->sample);
+        *next = end + 1;
+    }
+    return count;
 }
 
 bool curves_read(const char *path, const CurveFilter *filter, RankCurves *rank, GError **error) {
@@ -138,8 +192,9 @@ bool curves_read(const char *path, const CurveFilter *filter, RankCurves *rank, 
     g_autoptr(GHashTable) targets = new_targets();
     g_autoptr(GHashTable) phases = g_hash_table_new(g_str_hash, g_str_equal);
     Reader reader = {.filter = filter, .phases = phases, .rank = rank, .columns = columns, .targets = targets};
-    if (!table_read_file(path, ',', read_row, &reader, error))
-        return false;
+    g_autoptr(Source) source = source_open(path, error);
+    if (!source || !table_follow(source, read_row, follow_rows, &reader, error))
+        return error_within(error, "%s", path);
     for (guint i = 0; i < rank->curves->len; i++)
         curve_finish(rank->curves->pdata[i]);
     return true;
@@ -156,13 +211,14 @@ GPtrArray *curves_read_alone(Source *source, const char *path, const CurveFilter
     g_autoptr(GHashTable) phases = g_hash_table_new(g_str_hash, g_str_equal);
     Reader reader = {
         .filter = filter, .phases = phases, .ranks = ranks, .targets_by_rank = targets_by_rank, .columns = columns};
-    bool read = table_read(source, ',', read_row, &reader, error);
+    bool read = table_follow(source, read_row, follow_rows, &reader, error);
     guint curves = 0;
     for (guint i = 0; read && i < ranks->len; i++) {
         RankCurves *rank = ranks->pdata[i];
         rank->source = interned(path);
         for (guint j = 0; j < rank->curves->len; j++, curves++)
             curve_finish(rank->curves->pdata[j]);
+        migrate_program_ends(rank);
     }
     if (curves)
         return g_steal_pointer(&ranks);

@@ -12,7 +12,7 @@ typedef struct {
     double last_step;   /* later rows are passed over; 0 for none */
 } CurveFilter;
 
-/* Adds the file's curves to `rank`. A last row that was cut off, as by a kill, is left out. */
+/* Adds the file's curves to `rank`, which has its events. A last row that was cut off, as by a kill, is left out. */
 bool curves_read(const char *path, const CurveFilter *filter, RankCurves *rank, GError **error);
 
 /* Whether the file opens with our header, to the letter. */

@@ -2,6 +2,8 @@
 
 #include "store/capacity.h"
 #include "store/events.h"
+#include "store/holders.h"
+#include "store/migrate.h"
 #include "store/stacks.h"
 
 static const char *readable_path(const Run *run, const char *path) {
@@ -72,6 +74,12 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
     double device = json_get_number(facts, "device");
     rank->device = device >= 0 && device <= G_MAXINT16 ? (int)device : -1;
     capacity_assign(rank, watcher);
+    const json_t *ended = facts || json_array_size(watchers) == 1 ? json_object_get(watcher, "ended") : NULL;
+    rank->killed_for = g_strcmp0(json_get_text(ended, "how"), "out-of-memory") == 0
+                           ? RESOURCE_HOST_MEMORY
+                           : resource_from_text(json_get_text(ended, "cause"));
+    if (!json_object_get(watcher, "limits")) /* which came with the events */
+        migrate_program_ends(rank);
     for (guint i = 0; i < rank->curves->len; i++) {
         Curve *curve = rank->curves->pdata[i];
         const char *is_total = metric_on_device(curve->metric.device, "is_total");
@@ -82,6 +90,8 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
 typedef struct {
     int rank;
     const char *folder;
+    void *made;
+    GError *error;
 } RankFile;
 
 static int by_rank(gconstpointer a, gconstpointer b) {
@@ -89,26 +99,67 @@ static int by_rank(gconstpointer a, gconstpointer b) {
            (((const RankFile *)a)->rank < ((const RankFile *)b)->rank);
 }
 
+typedef struct {
+    const Run *run;
+    const CurveFilter *filter;
+    Symbols *symbols;
+    RankReader *reader;
+    void *context;
+    GArray *files; /* RankFile */
+    gint next;
+    GMutex lock; /* for the symbols, which all ranks share */
+} Reading;
+
+static void *read_ranks(void *shared) {
+    Reading *reading = shared;
+    for (guint i; (i = (guint)g_atomic_int_add(&reading->next, 1)) < reading->files->len;) {
+        RankFile *file = &g_array_index(reading->files, RankFile, i);
+        g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", file->folder, file->rank);
+        g_autoptr(RankCurves) rank = rank_curves_new(file->rank);
+        g_mutex_lock(&reading->lock);
+        bool is_read = stacks_read(file->folder, rank, reading->symbols, &file->error) &&
+                       events_read(file->folder, rank, &file->error);
+        holders_read(rank, rank->holders);
+        g_mutex_unlock(&reading->lock);
+        is_read = is_read && curves_read(readable_path(reading->run, path), reading->filter, rank, &file->error);
+        if (!is_read)
+            break;
+        place_rank(rank, reading->run->watchers);
+        file->made = reading->reader(reading->context, rank);
+    }
+    return NULL;
+}
+
 bool run_read_ranks(const Run *run, const CurveFilter *filter, Symbols *symbols, RankReader *reader, void *context,
-                    GError **error) {
+                    GPtrArray *made, GError **error) {
+    enum { RANKS_PER_THREAD = 32, MAX_THREADS = 8 };
     g_autoptr(GArray) files = g_array_new(FALSE, FALSE, sizeof(RankFile));
     for (guint i = 0; i < run->folders->len; i++) {
         g_autoptr(GArray) numbers = list_part(run->folders->pdata[i], "curves", "rank-", ".csv", error);
         if (!numbers)
             return false;
         for (guint j = 0; j < numbers->len; j++)
-            g_array_append_vals(files, &(RankFile){g_array_index(numbers, int, j), run->folders->pdata[i]}, 1);
+            g_array_append_vals(
+                files, &(RankFile){.rank = g_array_index(numbers, int, j), .folder = run->folders->pdata[i]}, 1);
     }
     g_array_sort(files, by_rank);
+    Reading reading = {run, filter, symbols, reader, context, .files = files};
+    GThread *threads[MAX_THREADS] = {0};
+    guint count = MIN(MIN(files->len / RANKS_PER_THREAD, g_get_num_processors()), MAX_THREADS);
+    for (guint i = 1; i < count; i++)
+        threads[i] = g_thread_try_new("ranks", read_ranks, &reading, NULL);
+    read_ranks(&reading);
+    for (guint i = 1; i < count; i++)
+        if (threads[i])
+            g_thread_join(threads[i]);
+    g_mutex_clear(&reading.lock);
+    bool is_read = true;
     for (guint i = 0; i < files->len; i++) {
-        const RankFile *file = &g_array_index(files, RankFile, i);
-        g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", file->folder, file->rank);
-        g_autoptr(RankCurves) rank = rank_curves_new(file->rank);
-        if (!curves_read(readable_path(run, path), filter, rank, error) ||
-            !stacks_read(file->folder, rank, symbols, error) || !events_read(file->folder, rank, error))
-            return false;
-        place_rank(rank, run->watchers);
-        reader(context, rank);
+        RankFile *file = &g_array_index(files, RankFile, i);
+        g_ptr_array_add(made, file->made);
+        if (file->error)
+            g_propagate_error(is_read ? error : NULL, file->error);
+        is_read &= !file->error;
     }
-    return true;
+    return is_read;
 }

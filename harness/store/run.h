@@ -21,10 +21,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
 /* Takes in `other` if that holds further watchers of the same job. */
 bool run_merge(Run *run, const Run *other);
-/* Hands over the ranks in order, one at a time, so that memory stays small for any number of them. */
-typedef void RankReader(void *context, const RankCurves *rank);
+/* Hands over each rank, which lasts only for the call, so that memory stays small for any number of them. Many ranks
+ * are read on several threads. What the calls return is appended to `made` in the order of the ranks, also on an error,
+ * though then with gaps of NULL. */
+typedef void *RankReader(void *context, const RankCurves *rank);
 bool run_read_ranks(const Run *run, const CurveFilter *filter, Symbols *symbols, RankReader *reader, void *context,
-                    GError **error);
+                    GPtrArray *made, GError **error);
 
 static inline int watcher_number(const json_t *watcher) {
     return (int)json_integer_value(json_object_get(watcher, "watcher"));

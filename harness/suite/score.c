@@ -22,19 +22,20 @@ static double expected_number(const SuiteCase *run, const char *key) {
 
 static bool is_subject(const SuiteCase *run, const Ruling *ruling) {
     const char *metric = expected(run, "metric");
-    bool is_own = ruling->metric.device >= 0 && ruling->metric.device == ruling->own_device;
-    return g_strcmp0(metric, ruling->name) == 0 ||
-           (is_own && g_strcmp0(metric, metric_name((Metric){ruling->metric.role, METRIC_OWN_DEVICE})) == 0);
+    bool is_own = ruling->curve->metric.device >= 0 && ruling->curve->metric.device == ruling->curve->own_device;
+    return g_strcmp0(metric, ruling->curve->name) == 0 ||
+           (is_own && g_strcmp0(metric, metric_name((Metric){ruling->curve->metric.role, METRIC_OWN_DEVICE})) == 0);
 }
 
 /* A scenario counts devices as CUDA does, so its device 0 is whichever rank 0 has. */
 static const Ruling *subject_on(const SuiteCase *run, int rank) {
-    GPtrArray *rulings = run->results->judgement->rulings;
+    GPtrArray *rulings = run->results->rulings;
     for (guint i = 0; i < rulings->len; i++) {
         const Ruling *ruling = rulings->pdata[i], *first = rulings->pdata[0];
         bool is_on_device_0 = expects(run, "metric", metric_name((Metric){ROLE_ALLOCATED, 0})) &&
-                              ruling->metric.role == ROLE_ALLOCATED && ruling->metric.device == first->own_device;
-        if (ruling->rank == rank && (is_on_device_0 || is_subject(run, ruling)))
+                              ruling->curve->metric.role == ROLE_ALLOCATED &&
+                              ruling->curve->metric.device == first->curve->own_device;
+        if (ruling->curve->rank == rank && (is_on_device_0 || is_subject(run, ruling)))
             return ruling;
     }
     return NULL;
@@ -49,7 +50,7 @@ static Axis expected_unit(const SuiteCase *run) {
 }
 
 static double rate_as_expected(const SuiteCase *run, const Ruling *ruling) {
-    return ruling->trend.rate.value * ruling->pace[expected_unit(run)];
+    return ruling_trend(ruling)->rate.value * ruling->account->pace[expected_unit(run)];
 }
 
 static const char *without_folders(const char *site) {
@@ -57,11 +58,11 @@ static const char *without_folders(const char *site) {
 }
 
 static const char *top_site(const SuiteCase *run, int rank) {
-    GPtrArray *sites = run->results->judgement->sites;
+    g_autoptr(GArray) sites = report_sites(run->results);
     for (guint i = 0; i < sites->len; i++) {
-        const SiteRate *site = sites->pdata[i];
-        if (site->ruling->rank == rank && site->ruling->growing)
-            return without_folders(site->site);
+        const SiteRow *row = &g_array_index(sites, SiteRow, i);
+        if (row->ruling->curve->rank == rank && row->ruling->growing)
+            return without_folders(row->line->site);
     }
     return NULL;
 }
@@ -80,12 +81,12 @@ static char *fault_of_findings(const SuiteCase *run) {
         g_autofree char *sentence = sentence_of_finding(second);
         return g_strdup_printf("a second finding fails: %s", sentence);
     }
-    if (first->lead != subject_on(run, first->lead->rank))
+    if (first->lead.ruling != subject_on(run, first->lead.ruling->curve->rank))
         return g_strdup_printf("the finding is about %s", first->metric);
     if (!isnan(expected_number(run, "fatal_epoch")) && first->fate != FATE_ENDED_JOB)
         return g_strdup("the finding does not say that it ended the job");
     g_autofree char *line = guilty_line(run);
-    const char *site = first->origin_count ? without_folders(first->origins[0].site) : "missing";
+    const char *site = finding_origin(first) ? without_folders(finding_origin(first)->site) : "missing";
     return line && strcmp(site, line) != 0 ? g_strdup_printf("the finding's site is %s", site) : NULL;
 }
 
@@ -106,8 +107,8 @@ static char *fault_on(const SuiteCase *run, int rank) {
     if (expected(run, "phase") && !expects(run, "phase", ruling_phase(ruling)))
         return g_strdup_printf("rank %d: the phase is %s", rank,
                                ruling_phase(ruling) ? ruling_phase(ruling) : "not named");
-    if (expected(run, "stretch") && !expects(run, "stretch", ruling->stretch.name))
-        return g_strdup_printf("rank %d: the stretch is %s", rank, ruling->stretch.name);
+    if (expected(run, "stretch") && !expects(run, "stretch", ruling->account->stretch.name))
+        return g_strdup_printf("rank %d: the stretch is %s", rank, ruling->account->stretch.name);
     g_autofree char *line = guilty_line(run);
     if (line && g_strcmp0(top_site(run, rank), line) != 0)
         return g_strdup_printf("rank %d: the top site is %s", rank,
@@ -127,8 +128,8 @@ static char *fault_of(const SuiteCase *run) {
         return summary_conclusion(results);
     const Ruling *subject = score_subject(run);
     if (!isnan(fatal_epoch) && !(results->troubles->len && subject &&
-                                 floor(subject->end_at[AXIS_EPOCH] + 1e-6) ==
-                                     fatal_epoch - 1 + (subject->end_at[AXIS_EPOCH] >= fatal_epoch - 1e-6)))
+                                 floor(subject->account->end_at[AXIS_EPOCH] + 1e-6) ==
+                                     fatal_epoch - 1 + (subject->account->end_at[AXIS_EPOCH] >= fatal_epoch - 1e-6)))
         return g_strdup_printf("the job did not die in epoch %.0f", fatal_epoch);
     char *fault = NULL;
     for (int rank = 0; rank < run->ranks && !fault && results->status == EXIT_EXCEEDED; rank++)

@@ -101,9 +101,9 @@ static GPtrArray *plots_of(GArray *cases) {
         if (run->ranks != most || run->twist || !subject)
             continue;
         if (!chart || strcmp(chart->name, run->scenario->name) != 0) {
-            chart = chart_new(
-                g_strdup_printf("%s: %s%s, rank 0 of %d", run->scenario->name, subject->name,
-                                run->results->emulated && subject->metric.device >= 0 ? " (emulated)" : "", most));
+            chart = chart_new(g_strdup_printf(
+                "%s: %s%s, rank 0 of %d", run->scenario->name, subject->curve->name,
+                run->results->emulated && subject->curve->metric.device >= 0 ? " (emulated)" : "", most));
             chart->name = g_strdup(run->scenario->name);
             g_ptr_array_add(charts, chart);
         }
@@ -117,9 +117,10 @@ static bool write_curves(const Chart *chart, const char *folder, GError **error)
     g_autoptr(GString) rows = g_string_new("line,metric,step,value,peak\n");
     for (int i = 0; i < chart->line_count; i++) {
         const Ruling *ruling = chart->lines[i].ruling;
-        for (const SketchPoint *point = ruling->sketch; point < ruling->sketch + ruling->sketch_count; point++) {
+        for (const SketchPoint *point = ruling->account->sketch.points;
+             point < ruling->account->sketch.points + ruling->account->sketch.count; point++) {
             csv_add_text(rows, chart->lines[i].label);
-            csv_add_text(rows, ruling->name);
+            csv_add_text(rows, ruling->curve->name);
             csv_add_number(rows, round((double)point->x));
             csv_add_number(rows, round((double)point->mean));
             csv_add_number(rows, round((double)point->high));

@@ -7,13 +7,13 @@ enum { STEPS = 1000 };
 
 static Policy policy;
 static GRand *generator;
-static Judgement *judgement;
+static Judged judged;
 static double values[STEPS];
 
 static void set_up(void) {
     policy_init(&policy);
     generator = g_rand_new_with_seed(5);
-    judgement = judgement_new();
+    judged = (Judged){0};
 }
 
 TestSuite(judge, .init = set_up);
@@ -35,18 +35,18 @@ static void add(RankCurves *rank, const char *metric, Design design, NoiseModel 
 }
 
 static const Ruling *conclude(RankCurves *rank, const char *metric) {
-    judge_measure_rank(judgement, rank, &policy);
-    judge_conclude(judgement, &policy);
-    for (guint i = 0; i < judgement->rulings->len; i++)
-        if (g_str_equal(((Ruling *)judgement->rulings->pdata[i])->name, metric))
-            return judgement->rulings->pdata[i];
+    judged_add_rank(&judged, rank, &policy);
+    judged_decide(&judged, &policy);
+    for (guint i = 0; i < judged.decision->shown->len; i++)
+        if (g_str_equal(((Ruling *)judged.decision->shown->pdata[i])->curve->name, metric))
+            return judged.decision->shown->pdata[i];
     cr_assert_fail("no ruling for %s", metric);
     return NULL;
 }
 
 static const Ruling *judge_values(const char *metric, const double *curve, int steps) {
     g_autoptr(RankCurves) rank = rank_curves_new(0);
-    judgement = judgement_new();
+    judged = (Judged){0};
     synthetic_add(rank, metric, curve, steps);
     return conclude(rank, metric);
 }
@@ -59,12 +59,12 @@ static const Ruling *judge_design(Design design, NoiseModel noise) {
 Test(judge, names_each_shape_and_fails_only_growth_that_goes_on) {
     for (Shape shape = SHAPE_FLAT; shape < SHAPE_COUNT; shape++) {
         const Ruling *ruling = judge_design(design_of(shape, 10 * KIB), NOISE_FIXED_SHAPES);
-        cr_expect_str_eq(shape_name(ruling->trend.shape), shape_name(shape));
+        cr_expect_str_eq(shape_name(ruling_trend(ruling)->shape), shape_name(shape));
         cr_expect_eq(ruling->verdict, shape >= SHAPE_STEADY ? VERDICT_FAIL : VERDICT_PASS, "%s", shape_name(shape));
         if (shape >= SHAPE_STEADY && shape != SHAPE_ACCELERATING)
             cr_expect_float_eq(ruling->rate, 10 * KIB, 0.5 * KIB, "%s: %g", shape_name(shape), ruling->rate);
         if (shape == SHAPE_LATE_ONSET)
-            cr_expect_float_eq(ruling->trend.onset, 500, 10);
+            cr_expect_float_eq(ruling_trend(ruling)->onset, 500, 10);
     }
 }
 
@@ -166,7 +166,7 @@ Test(judge, names_the_kind_from_the_metrics_together) {
         add(rank, cases[i].flat, design_of(SHAPE_FLAT, 0), NOISE_FIXED_SHAPES);
         add(rank, cases[i].growing, design_of(SHAPE_STEADY, 200 * KIB), NOISE_RESIDENT);
         cr_expect_eq(conclude(rank, cases[i].growing)->kind, cases[i].kind, "case %zu", i);
-        cr_expect_eq(judgement->verdict, cases[i].verdict, "case %zu", i);
+        cr_expect_eq(judged.decision->verdict, cases[i].verdict, "case %zu", i);
     }
 }
 
@@ -181,7 +181,7 @@ Test(judge, only_mallocs_own_accounts_excuse_resident_growth) {
                  {0, 200 * KIB, "host.anon=1KiB/step", KIND_RETENTION, VERDICT_FAIL, false},
                  {0, 0, NULL, KIND_OUTSIDE_MALLOC, VERDICT_FAIL, false},
                  {KIB, 0, NULL, KIND_OUTSIDE_MALLOC, VERDICT_FAIL, false},
-                 {KIB, 200 * KIB, NULL, KIND_HEAP, VERDICT_FAIL, true},
+                 {KIB, 200 * KIB, NULL, KIND_RETENTION, VERDICT_FAIL, false},
                  {200 * KIB, 0, NULL, KIND_HEAP, VERDICT_FAIL, true}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         set_up();
@@ -216,6 +216,15 @@ Test(judge, a_leak_after_a_far_larger_release_is_no_refill) {
     cr_expect_eq(judge_values("host.heap", values, STEPS)->verdict, VERDICT_FAIL);
 }
 
+Test(judge, a_block_that_is_freed_halfway_hides_no_leak) {
+    for (int at = 300; at < STEPS; at += 150) {
+        for (int step = 0; step < STEPS; step++)
+            values[step] = 400 * MIB + 200 * KIB * step - (step >= at) * 400 * KIB * at;
+        const Ruling *ruling = judge_values("host.heap", values, STEPS);
+        cr_expect(ruling->verdict == VERDICT_FAIL && fabs(ruling->rate / (200 * KIB) - 1) < 0.02, "at %d", at);
+    }
+}
+
 Test(judge, blames_the_phase_that_keeps_and_not_the_one_that_holds) {
     g_autoptr(RankCurves) rank = rank_curves_new(0);
     Curve *curve = curve_new("host.heap", metric_from_name("host.heap"));
@@ -241,13 +250,13 @@ Test(judge, ranks_on_one_host_run_out_together_and_by_their_peaks) {
             values[step] = MIB * (1000 + step + 1 + (step % 20 == 19 ? 500 : 0));
         synthetic_add(rank, "host.anon", values, STEPS);
         if (number < 2)
-            judge_measure_rank(judgement, rank, &policy);
+            judged_add_rank(&judged, rank, &policy);
         else
             ruling = conclude(rank, "host.anon");
     }
     cr_expect_float_eq(ruling->forecast.expected, 3500, 20);
     cr_expect(ruling->forecast.earliest < 3500 && ruling->forecast.latest > 3500);
-    cr_expect_float_eq(((Ruling *)judgement->rulings->pdata[2])->forecast.expected, 8500, 50);
+    cr_expect_float_eq(((Ruling *)judged.decision->shown->pdata[2])->forecast.expected, 8500, 50);
 }
 
 Test(judge, a_restart_hides_no_leak_and_a_long_curve_keeps_its_peak) {
@@ -259,5 +268,5 @@ Test(judge, a_restart_hides_no_leak_and_a_long_curve_keeps_its_peak) {
     cr_expect_leq(curve->attempts[0].marked.count, CURVE_MAX_POINTS);
     g_ptr_array_add(rank->curves, curve);
     const Ruling *ruling = conclude(rank, "host.heap");
-    cr_expect(ruling->verdict == VERDICT_FAIL && fabs(ruling->rate - 500) < 1 && ruling->peak == 5e9);
+    cr_expect(ruling->verdict == VERDICT_FAIL && fabs(ruling->rate - 500) < 1 && ruling->curve->peak == 5e9);
 }

@@ -46,6 +46,7 @@ class Rank:
         self.steps, self.device = steps, device
         self.growth, self.stacks, self.events = defaultdict(list), [], []
         self.facts, self.limits, self.ended = {}, {}, {"how": "finished"}
+        self.earlier_programs, self.later_programs = [], []
         if device is not None:
             self.facts = {"device": device, f"device{device}.capacity": 140 * GIB}
 
@@ -57,16 +58,23 @@ class Rank:
             self.stacks.append((self.name(metric), frames, amount))
         return self
 
-    def holds(self, path, metric, rate, retained_at=None, kind="container", **details):
-        span = self.steps // 2
-        holder = {"id": path, "kind": kind, "path": path, "type": "list", "file": "/job/train.py", **details}
-        holder |= {"items": [self.steps, span], "span": {"step": span, "s": span * STEP_S}}
-        holder |= {"amounts": {self.name(metric): [rate * self.steps, rate * span]}}
-        holder |= {"retained_at": retained_at and f"/job/train.py:{retained_at}"}
-        return self.says("holder", json.dumps(holder))
+    def shows(self, metric, amount, *frames):
+        """A stack whose bytes are counted already, or differ from what it really takes."""
+        self.stacks.append((self.name(metric), frames, amount))
+        return self
 
-    def says(self, kind, text):
-        self.events.append((self.steps, 0, self.steps * STEP_S, kind, text))
+    def holds(self, path, metric, rate, retained_at=None, kind="container", at=None, **details):
+        """A holder that gains one item at each step, as seen at step `at` or else at the end."""
+        at = at or self.steps
+        span = at // 2
+        holder = {"id": path, "kind": kind, "path": path, "type": "list", "file": "/job/train.py", **details}
+        holder |= {"items": [at, span], "span": {"step": span, "s": span * STEP_S}}
+        holder |= {"amounts": {self.name(metric): [rate * at, rate * span]}}
+        holder |= {"retained_at": retained_at and f"/job/train.py:{retained_at}"}
+        return self.says("holder", json.dumps(holder), at)
+
+    def says(self, kind, text, at=None):
+        self.events.append((at or self.steps, kind, text))
         return self
 
     def dies(self, of=None):
@@ -79,7 +87,9 @@ class Rank:
     def values(self, step):
         gained = defaultdict(float, {metric: sum(f(step) for f in parts) for metric, parts in self.growth.items()})
         values = {metric: start + gained[metric] for metric, start in START.items()}
-        values["host.anon"] = values["host.heap"] + 100 * MIB + gained["host.anon"]
+        values["host.anon"] = values["host.heap"] + 100 * MIB + gained["host.anon"] + gained["host.free"]
+        if "host.free" in self.growth:
+            values["host.free"] = gained["host.free"]
         if self.device is not None:
             allocated = 40 * MIB + gained["allocated"]
             reserved = math.ceil(allocated / (2 * MIB)) * 2 * MIB + gained["reserved"]
@@ -89,20 +99,27 @@ class Rank:
         return values
 
     def write(self, folder, rank):
-        steps = range(1, self.steps + 1)
-        rows = [
-            (rank, round(step * STEP_S, 3), step, 0, "train", metric, round(value))
-            for step in steps
-            for metric, value in self.values(step).items()
-        ]
+        rows, events, frames, stacks, amounts = [], [], [], [], []
+        began = 0
+        for program in (*self.earlier_programs, self, *self.later_programs):
+            steps = range(1, program.steps + 1)
+            times = [round((began + step) * STEP_S, 3) for step in range(program.steps + 2)]
+            rows += [
+                (rank, times[step], step, 0, "train", metric, round(value))
+                for step in steps
+                for metric, value in program.values(step).items()
+            ]
+            events += [(0, 0, times[0], "program", "")] if began else []
+            events += [(step, 0, times[step], kind, text) for step, kind, text in program.events]
+            for metric, own, amount in program.stacks:
+                first, number = len(frames) + 1, len(stacks) + 1
+                frames += [(first + i, frame[0], 16 * (first + i), *frame[1:]) for i, frame in enumerate(own)]
+                stacks.append((number, metric, " ".join(map(str, range(first, len(frames) + 1)))))
+                amounts += [(number, 0, 0, 0, 0)] if began else []
+                amounts += [(number, step, 0, times[step], round(amount(step))) for step in steps[::3]]
+            began += program.steps + 50
         write_csv(folder / f"curves/rank-{rank}.csv", "rank,time_s,step,epoch,phase,metric,value", rows)
-        write_csv(folder / f"events/rank-{rank}.csv", "step,epoch,time_s,kind,text", self.events)
-        frames, stacks, amounts = [], [], []
-        for number, (metric, own, amount) in enumerate(self.stacks, 1):
-            first = len(frames) + 1
-            frames += [(first + i, frame[0], 16 * (first + i), *frame[1:]) for i, frame in enumerate(own)]
-            stacks.append((number, metric, " ".join(map(str, range(first, len(frames) + 1)))))
-            amounts += [(number, step, 0, round(step * STEP_S, 3), round(amount(step))) for step in steps[::3]]
+        write_csv(folder / f"events/rank-{rank}.csv", "step,epoch,time_s,kind,text", events)
         prefix = f"stacks/rank-{rank}"
         write_csv(folder / f"{prefix}-frames.csv", "frame,module,offset,file,line,function,ownership", frames)
         write_csv(folder / f"{prefix}-stacks.csv", "stack,metric,frames", stacks)

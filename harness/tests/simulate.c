@@ -33,8 +33,9 @@ static void explain(const char *what, const Design *design, const Ruling *ruling
                 "%s: %s %d steps, %.1f MiB, period %.0f, spiky %d, noise %.2f: %s as %s, strength %.2f, rate %.0f "
                 "(%.0f to %.0f) from %.0f, true %.0f\n",
                 what, shape_name(design->shape), design->steps, design->size / MIB, design->period, design->spiky,
-                design->noisiness, ruling->name, shape_name(ruling->trend.shape), ruling->trend.strength, ruling->rate,
-                ruling->rate_low, ruling->rate_high, ruling->trend.rate.from, design->rate);
+                design->noisiness, ruling->curve->name, shape_name(ruling_trend(ruling)->shape),
+                ruling_trend(ruling)->strength, ruling->rate, ruling->rate_low, ruling->rate_high,
+                ruling_trend(ruling)->rate.from, design->rate);
 }
 
 /* `noises` of 0 takes one noise after another. */
@@ -42,12 +43,12 @@ static bool count_false_alarms(GRand *random, const Policy *policy, int runs, in
     int alarms = 0, unsure = 0;
     for (int run = 0; run < runs; run++) {
         Design design = design_draw(random, SHAPE_FLAT + run % 5, draw_length(random), 0);
-        g_autoptr(Judgement) judgement =
+        g_auto(Judged) judged =
             synthetic_judge(random, &design, noises ? noises : 1U << run % NOISE_MODELS, ranks, policy);
-        alarms += judgement->verdict == VERDICT_FAIL;
-        unsure += judgement->verdict == VERDICT_INCONCLUSIVE;
-        for (guint i = 0; i < judgement->rulings->len; i++) {
-            const Ruling *ruling = judgement->rulings->pdata[i];
+        alarms += judged.decision->verdict == VERDICT_FAIL;
+        unsure += judged.decision->verdict == VERDICT_INCONCLUSIVE;
+        for (guint i = 0; i < judged.decision->shown->len; i++) {
+            const Ruling *ruling = judged.decision->shown->pdata[i];
             if (ruling->verdict >= VERDICT_INCONCLUSIVE) {
                 explain(verdict_name(ruling->verdict), &design, ruling);
                 break;
@@ -72,13 +73,13 @@ static bool measure_coverage(GRand *random, const Policy *policy, int runs) {
             int steps = draw_length(random);
             double rate = *shape == SHAPE_FLAT ? 0 : 100 * MIB * pow(10, g_rand_double(random)) / steps;
             Design design = design_draw(random, *shape, steps, rate);
-            g_autoptr(Judgement) judgement = synthetic_judge(random, &design, 1U << run % NOISE_MODELS, 1, policy);
-            const Ruling *ruling = judgement->rulings->pdata[0];
-            design.rate *= *shape == SHAPE_ACCELERATING ? (ruling->trend.rate.from + steps) / 2 / steps : 1;
+            g_auto(Judged) judged = synthetic_judge(random, &design, 1U << run % NOISE_MODELS, 1, policy);
+            const Ruling *ruling = judged.decision->shown->pdata[0];
+            design.rate *= *shape == SHAPE_ACCELERATING ? (ruling_trend(ruling)->rate.from + steps) / 2 / steps : 1;
             bool holds = ruling->rate_low <= design.rate && design.rate <= ruling->rate_high;
             covered += holds;
             found += ruling->verdict == VERDICT_FAIL;
-            named += ruling->trend.shape == *shape;
+            named += ruling_trend(ruling)->shape == *shape;
             if (!holds || (ruling->verdict != VERDICT_FAIL && rate > 0))
                 explain(holds ? "missed" : "uncovered", &design, ruling);
         }
@@ -103,8 +104,8 @@ static double smallest_leak(GRand *random, const Policy *policy, NoiseModel nois
         for (int run = 0; run < runs && 20 * missed <= runs; run++) {
             Design design = {
                 .shape = SHAPE_STEADY, .steps = steps, .rate = ldexp(1.01, power), .period = 1, .noisiness = 0.5};
-            g_autoptr(Judgement) judgement = synthetic_judge(random, &design, 1U << noise, 1, policy);
-            missed += judgement->verdict != VERDICT_FAIL;
+            g_auto(Judged) judged = synthetic_judge(random, &design, 1U << noise, 1, policy);
+            missed += judged.decision->verdict != VERDICT_FAIL;
         }
         if (20 * missed <= runs)
             return ldexp(1, power);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/results.h"
 #include "synthetic.h"
 
 static const double INTERVAL_S = 0.02, BASE = 100 * MIB;
@@ -13,7 +14,8 @@ typedef struct {
     Curve *heap;
     double time_s, step, bytes;
     const char *phase;
-    Judgement *judgement;
+    bool is_named_by_job;
+    Judged judged;
 } Job;
 
 static Job job;
@@ -22,15 +24,14 @@ static void begin(void) {
     job = (Job){.rank = rank_curves_new(0),
                 .heap = curve_new("host.heap", metric_from_name("host.heap")),
                 .step = NAN,
-                .bytes = BASE,
-                .judgement = judgement_new()};
+                .bytes = BASE};
     policy_init(&job.policy);
     g_ptr_array_add(job.rank->curves, job.heap);
 }
 
 static void end(void) {
     rank_curves_free(job.rank);
-    judgement_free(job.judgement);
+    judged_clear(&job.judged);
     policy_clear(&job.policy);
 }
 
@@ -57,7 +58,7 @@ static void steps(const char *phase, int count, double gain) {
 
 static void work(const char *phase, double seconds, double gain) {
     int count = (int)(seconds / INTERVAL_S);
-    job.phase = g_intern_string(phase);
+    job.phase = job.is_named_by_job ? phase_named_by_job(phase) : g_intern_string(phase);
     for (int i = 0; i < count; i++)
         sample(gain / count);
 }
@@ -73,21 +74,34 @@ static void next_program(void) {
     job.step = NAN;
 }
 
+/* A line that gains `rate` at each of the first `count` readings. */
+static SiteCurve *add_site(const char *function, double rate, int count) {
+    g_autoptr(Stack) stack =
+        stack_new(&(OwnedFrame){{.module = "", .file = function, .function = function, .line = 1}, OWNED_BY_USER}, 1);
+    SiteCurve *site = rank_curves_add_site(job.rank, "host.heap", stack);
+    for (int step = 0; step <= count; step++)
+        g_array_append_vals(site->readings, &(SiteReading){{step, 0, step * INTERVAL_S}, rate * step}, 1);
+    return site;
+}
+
 static const Ruling *expect(Verdict verdict, const char *stretch) {
     curve_finish(job.heap);
-    judge_measure_rank(job.judgement, job.rank, &job.policy);
-    judge_conclude(job.judgement, &job.policy);
-    cr_assert_eq(job.judgement->rulings->len, 1);
-    const Ruling *ruling = job.judgement->rulings->pdata[0];
+    judged_clear(&job.judged);
+    judged_add_rank(&job.judged, job.rank, &job.policy);
+    judged_decide(&job.judged, &job.policy);
+    cr_assert_eq(job.judged.decision->shown->len, 1);
+    const Ruling *ruling = job.judged.decision->shown->pdata[0];
     cr_expect_str_eq(verdict_name(ruling->verdict), verdict_name(verdict), "%s in '%s' at %g s",
-                     verdict_name(ruling->verdict), ruling->stretch.name, job.time_s);
-    cr_expect_str_eq(ruling->stretch.name, stretch);
+                     verdict_name(ruling->verdict), ruling->account->stretch.name, job.time_s);
+    cr_expect_str_eq(ruling->account->stretch.name, stretch);
     return ruling;
 }
 
 static bool was_noted(const char *words) {
-    for (guint i = 0; i < job.judgement->notices->len; i++)
-        if (strstr(job.judgement->notices->pdata[i], words))
+    g_autoptr(GPtrArray) notices = g_ptr_array_new_with_free_func(g_free);
+    notices_add(job.judged.decision, notices);
+    for (guint i = 0; i < notices->len; i++)
+        if (strstr(notices->pdata[i], words))
             return true;
     return false;
 }
@@ -123,12 +137,12 @@ Test(stretches, an_evaluation_with_steps_of_its_own_is_a_last_stretch_too) {
     expect(VERDICT_WARN, "loop 2");
 }
 
-Test(stretches, loading_passes_and_is_noted) {
+Test(stretches, loading_passes_without_a_word) {
     work("setup", 4, 300 * MIB);
     steps("inference", 200, 300 * MIB);
     steps("train", 100, 0);
     expect(VERDICT_PASS, "steps");
-    cr_expect(was_noted("host.heap rose by 29"));
+    cr_expect_not(was_noted(""));
 }
 
 Test(stretches, imports_are_no_growth) {
@@ -137,6 +151,21 @@ Test(stretches, imports_are_no_growth) {
         work("import", 1, 40 * MIB);
     }
     expect(VERDICT_PASS, "work");
+}
+
+Test(stretches, a_phase_that_the_job_names_itself_is_only_a_name) {
+    const char *const names[] = {"import", "checkpoint", "tear-down"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++, again()) {
+        work(NULL, 1, 0);
+        job.is_named_by_job = true;
+        work(names[i], 6, 60 * MIB);
+        cr_expect_str_eq(ruling_phase(expect(VERDICT_FAIL, "work")), names[i]);
+        again();
+        steps("train", 200, 0);
+        job.is_named_by_job = true;
+        work(names[i], 1, 400 * MIB);
+        expect(VERDICT_INCONCLUSIVE, "after the last step");
+    }
 }
 
 Test(stretches, a_leaking_loop_fails_though_a_healthy_one_follows) {
@@ -188,6 +217,7 @@ Test(stretches, growth_until_the_job_falls_idle_is_no_pass) {
         work(NULL, 4 * waits, 0);
         expect(waits == 1 ? VERDICT_FAIL : VERDICT_INCONCLUSIVE, "work");
     }
+    add_site("loop", 80 * MIB / 200, 200);
     work(NULL, 4, 80 * MIB);
     work(NULL, 4, 0);
     expect(VERDICT_PASS, "work");
@@ -242,7 +272,7 @@ Test(stretches, a_brief_stretch_is_named_and_is_no_pass_if_it_gains_much) {
     again();
     steps("train", 200, 0);
     work("train", 1, 400 * MIB);
-    cr_expect_eq(expect(VERDICT_INCONCLUSIVE, "after the last step")->doubt, DOUBT_BRIEF_RISE);
+    cr_expect_eq(expect(VERDICT_INCONCLUSIVE, "after the last step")->reason, REASON_BRIEF_RISE);
     again();
     steps("train", 200, 0);
     work("train", 1, 400 * MIB);
@@ -250,30 +280,21 @@ Test(stretches, a_brief_stretch_is_named_and_is_no_pass_if_it_gains_much) {
     expect(VERDICT_PASS, "steps");
 }
 
-static SiteCurve *add_site(const char *function, double rate) {
-    g_autoptr(Stack) stack =
-        stack_new(&(OwnedFrame){{.module = "", .file = function, .function = function, .line = 1}, OWNED_BY_USER}, 1);
-    SiteCurve *site = rank_curves_add_site(job.rank, "host.heap", stack);
-    for (int step = 0; step <= 500; step++)
-        g_array_append_vals(site->readings, &(SiteReading){{step, 0, step * INTERVAL_S}, rate * step}, 1);
-    return site;
-}
-
-static double rate_at(const SiteCurve *site) {
-    for (guint i = 0; i < job.judgement->sites->len; i++)
-        if (((const SiteRate *)job.judgement->sites->pdata[i])->site == site->site)
-            return ((const SiteRate *)job.judgement->sites->pdata[i])->rate;
+static double rate_at(const Ruling *ruling, const SiteCurve *site) {
+    for (int i = 0; i < ruling->account->line_count; i++)
+        if (ruling->account->lines[i].site == site->site)
+            return ruling->account->lines[i].rate;
     return NAN;
 }
 
 Test(stretches, sites_claim_no_more_than_their_metric_and_an_excuse_leaves_the_others_right) {
     for (int excuses = 0; excuses <= 1; excuses++, again()) {
         steps("train", 500, 500 * 20 * KIB);
-        SiteCurve *overrated = add_site("cache", 13 * KIB), *exact = add_site("leak", 10 * KIB);
+        SiteCurve *overrated = add_site("cache", 13 * KIB, 500), *exact = add_site("leak", 10 * KIB, 500);
         g_array_append_vals(job.policy.suppressions, &(Suppression){"cache", 100 * MIB, "bounded"}, (guint)excuses);
         const Ruling *ruling = expect(VERDICT_FAIL, "steps");
         cr_expect_float_eq(ruling->rate, (excuses ? 10 : 20) * KIB, 100);
-        cr_expect_float_eq(rate_at(exact) + (excuses ? 0 : rate_at(overrated)), ruling->rate, 100);
+        cr_expect_float_eq(rate_at(ruling, exact) + (excuses ? 0 : rate_at(ruling, overrated)), ruling->rate, 100);
     }
 }
 
@@ -285,9 +306,9 @@ Test(stretches, a_metric_that_comes_too_late_to_judge_only_warns) {
         i < 5 ? steps("train", 1, 0) : sample(0);
         curve_add(late, &(Sample){{job.step, 0, job.time_s}, job.phase, MIB});
     }
-    judge_measure_rank(job.judgement, job.rank, &job.policy);
-    judge_conclude(job.judgement, &job.policy);
-    cr_expect_eq(job.judgement->verdict, VERDICT_WARN);
+    judged_add_rank(&job.judged, job.rank, &job.policy);
+    judged_decide(&job.judged, &job.policy);
+    cr_expect_eq(job.judged.decision->verdict, VERDICT_WARN);
 }
 
 Test(stretches, a_moment_of_growth_at_the_end_of_a_small_job_is_no_leak) {

@@ -109,9 +109,25 @@ static void add_free_bytes(RankCurves *rank, const Design *design, double *resid
     synthetic_add(rank, "host.free", resident, design->steps);
 }
 
-Judgement *synthetic_judge(GRand *random, const Design *design, unsigned noises, int ranks, const Policy *policy) {
+void judged_add_rank(Judged *judged, const RankCurves *rank, const Policy *policy) {
+    if (!judged->ledgers)
+        judged->ledgers = g_ptr_array_new_with_free_func((GDestroyNotify)ledger_free);
+    g_ptr_array_add(judged->ledgers, ledger_make(rank, NULL, policy));
+}
+
+const Ruling *judged_decide(Judged *judged, const Policy *policy) {
+    judged->decision = decide(judged->ledgers, policy, COURSE_FINISHED);
+    return judged->decision->shown->pdata[0];
+}
+
+void judged_clear(Judged *judged) {
+    g_clear_pointer(&judged->decision, decision_free);
+    g_clear_pointer(&judged->ledgers, g_ptr_array_unref);
+}
+
+Judged synthetic_judge(GRand *random, const Design *design, unsigned noises, int ranks, const Policy *policy) {
     static const char *const METRICS[] = {"host.heap", "host.heap", "host.anon", "device0.used"};
-    Judgement *judgement = judgement_new();
+    Judged judged = {0};
     g_autofree double *values = g_new(double, (size_t)design->steps);
     for (int number = 0; number < ranks; number++) {
         g_autoptr(RankCurves) rank = rank_curves_new(number);
@@ -123,8 +139,8 @@ Judgement *synthetic_judge(GRand *random, const Design *design, unsigned noises,
             if (noise == NOISE_RESIDENT && noises & (1U << NOISE_FIXED_SHAPES | 1U << NOISE_VARIABLE_SHAPES))
                 add_free_bytes(rank, design, values);
         }
-        judge_measure_rank(judgement, rank, policy);
+        judged_add_rank(&judged, rank, policy);
     }
-    judge_conclude(judgement, policy);
-    return judgement;
+    judged_decide(&judged, policy);
+    return judged;
 }

@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_TESTS_SYNTHETIC_H
 #define MEMCURVE_TESTS_SYNTHETIC_H
 
-#include "judge/judge.h"
+#include "decide/decide.h"
 
 #define KIB 1024.0
 #define MIB (1024 * KIB)
@@ -35,7 +35,19 @@ double design_value(const Design *design, int step);
 /* Fills `values[design->steps]`. */
 void synthetic_values(GRand *random, const Design *design, NoiseModel noise, double *values);
 void synthetic_add(RankCurves *rank, const char *metric, const double *values, int steps);
+
+/* The ledgers of a job's ranks, and the decision on them. */
+typedef struct {
+    GPtrArray *ledgers;
+    Decision *decision;
+} Judged;
+
+void judged_add_rank(Judged *judged, const RankCurves *rank, const Policy *policy);
+/* Returns the ruling on the first curve. */
+const Ruling *judged_decide(Judged *judged, const Policy *policy);
+void judged_clear(Judged *judged);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Judged, judged_clear)
 /* A job of `ranks` with independent noise, and a curve for each bit of `noises`. */
-Judgement *synthetic_judge(GRand *random, const Design *design, unsigned noises, int ranks, const Policy *policy);
+Judged synthetic_judge(GRand *random, const Design *design, unsigned noises, int ranks, const Policy *policy);
 
 #endif

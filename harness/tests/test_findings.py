@@ -113,7 +113,8 @@ class Joining(Findings):
         self.assert_is(first, holder="cache", site="/job/train.py:5")
         self.assert_is(second, holder="history", site="/job/train.py:9")
         self.assert_near(second["rate"], 64 * KIB)
-        self.assertEqual((self.text.count("At this rate"), self.text.count("Keep only")), (1, 1))
+        self.assertEqual((self.text.count("the job runs out"), self.text.count("Keep only")), (1, 1))
+        self.assertIn("In all, 256 KiB per step are added", self.text)
         self.assertEqual(JUnitXml.fromfile(str(self.folder / "junit.xml")).failures, 2)
         same = Rank().grows("host.heap", 64 * KIB, line(5))
         self.assertEqual(len(self.answer(same.holds("a", "host.heap", 64 * KIB).holds("b", "host.heap", 64 * KIB))), 1)
@@ -237,7 +238,7 @@ class Caches(Findings):
         for frames in ((*CUPTI, line(8)), (python("memcurve/_marks.py"), line(8))):
             rank = Rank(1500, 0).grows("host.heap", 2 * KIB, *frames)
             self.assertEqual(self.answer(rank, status=0), [])
-            self.assertIn("not held against the job", self.text)
+            self.assertIn("being memcurve's own", self.memcurve("check", self.folder, "--explain", status=0).stdout)
             (row,) = self.answer(rank.grows("host.heap", 500, line(20)))
             self.assert_is(row, site="/job/train.py:20")
         called = (native("at::empty"), python("memcurve/_marks.py"), line(8))
@@ -245,7 +246,7 @@ class Caches(Findings):
 
     def test_every_cache_has_a_source_and_is_in_the_docs(self):
         page = (ROOT / "docs" / "findings.md").read_text()
-        for cache in read_csv(ROOT / "harness" / "shape-caches.csv"):
+        for cache in read_csv(ROOT / "harness" / "library-bounds.csv"):
             self.assertGreater(len(cache["source"]), 40)
             self.assertIn(cache["name"], page)
 

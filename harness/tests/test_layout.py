@@ -37,8 +37,9 @@ class Layout(Case):
 
     def test_a_wrong_include_fails_the_build(self):
         for part, allowed, wrong in (
-            ("judge", "model/curve.h", "store/run.h"),
-            ("store", "model/curve.h", "judge/judge.h"),
+            ("ledger", "model/curve.h", "store/run.h"),
+            ("ledger", "detect/trend.h", "decide/decide.h"),
+            ("store", "model/curve.h", "ledger/ledger.h"),
             ("probe", "agent/protocol.h", "launch/job.h"),
             ("probe", "agent/protocol.h", "agent/agent.h"),
         ):

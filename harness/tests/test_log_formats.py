@@ -306,7 +306,7 @@ class SystemTools(Logs):
         self.expect(log(lambda i: ps.format(leak(i) * 1024)), "--column", "6", "--unit", "KiB")
         top = "      7 app       20   0   12.1g {}m 112640 R  99.8   3.3  12:00.41 python"
         self.expect(log(lambda i: f"{date(i)}\n{top.format(leak(i))}"), rate=PER_SECOND)
-        docker = log(lambda i: f"{unix(i)},job,9.5%,{leak(i)}MiB / 16GiB\n{unix(i)},db,1.5%,9GiB / 16GiB")
+        docker = log(lambda i: f"{unix(i)},job,9.5%,{leak(i)}MiB / 16GiB\n{unix(i)},db,1.5%,9.001GiB / 16GiB")
         self.expect(docker, series=2, rate=PER_SECOND)
 
     def test_docker_stats(self):
@@ -314,7 +314,7 @@ class SystemTools(Logs):
         row = "{}   {}   23.60%   {}   4.88%   12MB / 524kB   2.22GB / 216MB   27"
 
         def poll(i):
-            rows = (("3f", "job", f"{leak(i)}MiB / 4GiB"), ("b7", "db", "2GiB / 4GiB"), ("e1", "gone", "-- / --"))
+            rows = (("3f", "job", f"{leak(i)}MiB / 4GiB"), ("b7", "db", "2.001GiB / 4GiB"), ("e1", "gone", "-- / --"))
             return head + "\n".join(row.format(*cells) for cells in rows)
 
         self.assert_near(self.expect_saved_any_way(log(poll), series=2)["exhausted_at"], (4096 - 1000) / 10, 0.01)
@@ -451,7 +451,7 @@ class Lines(Logs):
             ("Memory after reading img_{i}.jpg: {mib} MiB", "Memory after reading img_", 1),
             ("step {i}: 900 MiB reserved {mib} MiB allocated", "allocated", 2),
             ("step {i} reserved/allocated: 900/{mib} MiB", "reserved/allocated (2)", 2),
-            ("step {i} GPU 0: rss 3 GiB, used 4 GiB | GPU 1: used {mib} MiB", "GPU 1 used memory", 3),
+            ("step {i} GPU 0: rss 3072 MiB, used 4096 MiB | GPU 1: used {mib} MiB", "GPU 1 used memory", 3),
             ("step {i} gpu memory (MiB): [9000, {mib}]", "gpu memory (MiB) (2)", 2),
             ("step {i} CPU: 45% | RAM: 12.5% ({mib} MiB) (+10MiB), 30 MB/s", "RAM", 1),
             ("step {i} \u5185\u5b58\u4e2d\u5305 rss {mib} MiB", "\u5185\u5b58\u4e2d\u5305 rss", 1),

@@ -48,9 +48,18 @@ class Stretches(Case):
         run = self.watch("work(1 << 16, 3.5); time.sleep(3.5)", 1)
         self.assertEqual(run.sites[0]["site"], marked_line(self.job))
 
-    def test_loading_passes_and_its_line_is_named(self):
+    def test_loading_passes_without_a_word(self):
         run = self.watch("while len(kept) < 64: work(1 << 20, 0.1)\nsteps()", 0)
+        self.assertNotRegex(run.stderr, "Note|Warning|host.heap")
+
+    def test_a_rise_that_ends_with_its_loop_passes_and_its_line_is_named(self):
+        run = self.watch("work(1 << 19); work(0, 4)", 0)
         self.assertRegex(run.stderr, rf"host.heap rose by .* and then stopped.* {marked_line(self.job)}\n")
+
+    def test_a_phase_that_the_job_calls_import_is_no_import(self):
+        run = self.watch("import numpy\nwith memcurve.phase('import'): work(1 << 16, 3.5)", 1)
+        self.assertEqual(run.row("host.heap")["phase"], "import")
+        self.assertEqual(self.check(run.folder, status=1).verdicts[0]["verdict"], "fail")
 
     def test_a_flat_heap_does_not_excuse_an_allocator_of_its_own(self):
         plan = f"""

@@ -23,7 +23,7 @@ __all__ = ["counter", "epoch", "phase", "report", "step"]
 def _mark_by_hand(kind: str) -> None:
     marks = _marks.marks
     marks.by_hand.add(kind)
-    if marks.current == "import":  # the job does its work in a module that it imports
+    if marks.current == _agent.IMPORT:  # the job does its work in a module that it imports
         marks.guess_phase("")
     (marks.step if kind == "step" else marks.epoch)()
 

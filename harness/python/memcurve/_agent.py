@@ -13,6 +13,8 @@ STEP, EPOCH, PHASE, COUNTER, DESCRIBE = range(1, 6)
 EVENT = 8
 # Those of the agent's protocol.h.
 SOURCE, POOLS = 9, 10
+# The phases that take growth out of a verdict. Their first letter tells them from a phase that the job names so.
+IMPORT, CHECKPOINT, TEAR_DOWN = "@import", "@checkpoint", "@tear-down"
 
 
 def _connect() -> Any:

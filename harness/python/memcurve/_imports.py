@@ -10,6 +10,7 @@ import sys
 from _thread import get_ident
 
 from . import _agent, _torch_names
+from ._agent import IMPORT
 from ._errors import report_loss
 from ._marks import marks, on_main_thread
 from ._tracing import skipped, untraced
@@ -63,12 +64,12 @@ def _hear_of_loading(spec: Any) -> None:
             return None
         before = marks.current if _may_begin_phase() else None
         if before is not None:
-            marks.guess_phase("import")
+            marks.guess_phase(IMPORT)
 
         def end(error: BaseException | None) -> None:
             if error is None and spec.name in ADAPTERS and spec.name in sys.modules:
                 _adapt(spec.name, sys.modules[spec.name])
-            if before is not None and marks.current == "import":
+            if before is not None and marks.current == IMPORT:
                 marks.guess_phase(before or ("setup" if "torch" in sys.modules else ""))
 
         return untraced(end)

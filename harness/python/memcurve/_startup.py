@@ -16,7 +16,7 @@ MIN_LIFE_FOR_TEAR_DOWN_S = 1.0
 def _tear_down(process: int, born: float) -> None:
     """It can take seconds, which would hide that growth went on to the end of the work."""
     if os.getpid() == process and monotonic() - born > MIN_LIFE_FOR_TEAR_DOWN_S:
-        _agent.send(_agent.PHASE, "tear-down")
+        _agent.send(_agent.PHASE, _agent.TEAR_DOWN)
 
 
 def arm() -> None:

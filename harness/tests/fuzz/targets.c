@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "pipeline/load.h"
 #include "record/recorder.h"
 #include "report/chart.h"
 #include "report/report.h"

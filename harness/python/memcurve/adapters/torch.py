@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from .. import _agent, _death, _torch_names, _tracing
+from .._agent import CHECKPOINT, IMPORT
 from .._errors import report_loss
 from .._marks import Phase, marks, on_main_thread
 from .._observe import surround
@@ -30,7 +31,7 @@ progress, inference = Progress(), Inference()
 def as_phase(phase: str, function: Any, only_before_steps: bool = False) -> None:
     def begin(*_: Any) -> End | None:
         # A save in the background does not hold up training, and a load amid the steps is more likely of data.
-        passive = not on_main_thread() or (only_before_steps and marks.steps) or marks.current == "import"
+        passive = not on_main_thread() or (only_before_steps and marks.steps) or marks.current == IMPORT
         return None if passive or "phase" in marks.by_hand else Phase(phase).end
 
     observe(function, f"the phase {phase}", begin)
@@ -118,7 +119,7 @@ def _adapt_steps(torch: Any) -> None:
 
 
 def _adapt_files(torch: Any) -> None:
-    as_phase("checkpoint", torch.save)
+    as_phase(CHECKPOINT, torch.save)
     as_phase("resume", torch.load, only_before_steps=True)
     as_phase("resume", torch.optim.Optimizer.load_state_dict)
 
@@ -180,7 +181,7 @@ def adapt_dynamo(_: object) -> None:
 
 
 def adapt_distributed_checkpoint(module: Any) -> None:
-    for phase, name in (("checkpoint", "save"), ("checkpoint", "async_save"), ("resume", "load")):
+    for phase, name in ((CHECKPOINT, "save"), (CHECKPOINT, "async_save"), ("resume", "load")):
         if hasattr(module, name):
             as_phase(phase, getattr(module, name))
 

@@ -1,0 +1,32 @@
+/* The causes within one stretch of one rank. */
+#ifndef MEMCURVE_CAUSES_H
+#define MEMCURVE_CAUSES_H
+
+#include "explain/findings.h"
+
+typedef struct {
+    GArray *parts; /* Part; the lead is the first */
+    Verdict verdict;
+    Fate fate;
+    const Ruling *limited; /* see Finding */
+    bool is_effect;        /* even its lead only comes with something else */
+} Cause;
+
+/* Takes the parts of one stretch, and appends their causes. */
+void causes_join(GArray *parts, GPtrArray *causes);
+void cause_free(Cause *cause);
+/* Whether two owners allocate enough of their growth on the same lines to have one cause. */
+bool owners_share_lines(const Owner *a, const Owner *b);
+bool owners_share_holder(const Owner *a, const Owner *b);
+/* How long a part takes, by itself, to use up what is left: in seconds where it has them. Infinite if it never does. */
+double part_time_left(const Part *part);
+
+static inline const Part *cause_part(const Cause *cause, guint index) {
+    return index < cause->parts->len ? &g_array_index(cause->parts, Part, index) : NULL;
+}
+
+static inline Metric part_metric(const Part *part) {
+    return part->ruling->curve->metric;
+}
+
+#endif
