@@ -79,7 +79,9 @@ void memcurve_agent_end_lines(void) {
 
 /* A number that changes when a value is replaced, and when a text is added to in place. */
 static uintptr_t stamp(const PyObject *value) {
-    const void *type = value ? value->type : NULL;
+    if (!value)
+        return 0;
+    const void *type = value->type;
     bool is_text =
         type == (void *)py.PyBytes_Type || type == (void *)py.PyByteArray_Type || type == (void *)py.PyUnicode_Type;
     return (uintptr_t)value + (is_text ? (uintptr_t)value->length : 0);
