@@ -27,8 +27,8 @@ class Caches(Case):
     def findings(self, variant, status):
         self.script = self.write("train.py", JOB)
         run = self.live("--", torch_python(), self.script, variant, status=status)
-        heap = [int(row["value"]) for row in run.curve("host.heap") if 70 <= int(row["step"] or 0) < 140]
-        if variant == "products" and min(heap[-10:]) - min(heap[:10]) < 256 * KIB:  # by the curve, not by the verdict
+        heap = [int(row["value"]) for row in run.curve("host.heap") if 100 <= int(row["step"] or 0) < 140]
+        if variant == "products" and min(heap[-10:]) - min(heap[:10]) < 64 * KIB:  # by the curve, not by the verdict
             self.skipTest("on this processor MKL takes all its buffers at once, so its store does not go on growing")
         return read_csv(run.folder / "findings.csv")
 
