@@ -51,7 +51,8 @@ def signatures():
         print(inspect.getfullargspec(function)[:3], inspect.signature(function), function.__qualname__)
         print(len(inspect.getsource(function)), len(function.__doc__ or ""), sorted(vars(function)))
     print(pickle.loads(pickle.dumps(torch.save)) is torch.serialization.save)
-    print([type(finder).__name__ for finder in sys.meta_path], type(torch.__loader__), sys.excepthook)
+    finders = [type(finder).__name__ for finder in sys.meta_path]
+    print([name for name in finders if name != "MemcurveFinder"], type(torch.__loader__), sys.excepthook)
 
 
 @program
