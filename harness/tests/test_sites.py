@@ -195,7 +195,10 @@ class Frames(SitesCase):
         self.assertEqual(most(run, "host.heap", marked_line(script, "bystander")), 0)
         self.assertGreater(most(run, "host.heap", marked_line(script, "outermost")), 4 * MIB)
         self.assertGreater(most(run, "host.heap", "Cell In[7]:3"), 4 * MIB)
-        self.assertEqual({row["source"] for row in read_part(run, "frames")}, {"", "kept.append(bytes(size))"})
+        sources = {(row["file"], row["source"]) for row in read_part(run, "frames")}
+        self.assertEqual({source for file, source in sources if file == "Cell In[7]"}, {"kept.append(bytes(size))"})
+        self.assertEqual({source for file, source in sources if "/torch/" in file}, {""})
+        self.assertIn((str(script), "exec(cell)"), sources)
 
     def test_naming_them_with_little_address_space(self):
         """libdw would end the process at some of these limits. memcurve's own program has lines enough to tax it."""
