@@ -104,6 +104,8 @@ static ReaderKind find_by_shape(Log *log, char **lines) {
     char **header = find_memory_header(log, lines, DELIMITERS), **start = header ? header : lines;
     g_autofree char *declared = pattern_capture("(?i)^\"?sep=(.)", *lines);
     char found = (char)(declared ? *declared : find_delimiter(start));
+    if (!found && header)
+        found = find_delimiter((char *[]){*header, NULL});
     log->delimiter = (char)(found ? found : '\t');
     log->has_one_column = !found;
     guint count = g_strv_length(lines);

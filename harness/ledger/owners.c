@@ -1,14 +1,14 @@
 /* Divides an account's growth among its owners. Those whose bytes are known to be harmless, or are judged elsewhere,
  * take theirs first. Their figures are estimates, so what they leave counts only if it is more than their error, or if
  * a line or a holder in it is seen to grow by itself. */
+#include <string.h>
+
 #include "ledger/draft.h"
 
 /* A library that is busy filling its store uses up the time for stacks, which may then show only a fifth of it. */
 static const double STORE_ERROR = 4;
 /* For a line to be worth a look, as a share of its owner. */
 static const double LEAST_ORIGIN = 0.02;
-/* A holder that gains so many times what is left beside a model keeps that model too. */
-static const double HOLDS_MORE = 2.5;
 
 Share *division_add(Division *division, Owner owner) {
     Share *share = g_new(Share, 1);
@@ -53,17 +53,22 @@ static Owner owner_of_stacks(const CodeLine *line, Kind kind) {
     return (Owner){.kind = kind, .bound = {line->suppression ? BOUND_SUPPRESSION : BOUND_OBSERVER, NAN, NAN}};
 }
 
-/* A bound excuses only bytes that nothing else keeps: the models in a list of the job's own do not end. */
-static bool job_keeps_models(const Division *division, const GArray *claims) {
-    double beside = division->left;
-    const CodeLine *line = NULL;
-    for (guint i = 0; (line = line_at(division->draft->lines, i)); i++)
-        beside -= line->store ? line->left : 0;
-    for (guint i = 0; i < claims->len; i++) {
-        const Claim *claim = &g_array_index(claims, Claim, i);
-        if (claim->holder->kind != HOLDER_NONE && isnan(claim->stops_at) && division_matters(division, claim->left) &&
-            claim->left > HOLDS_MORE * beside)
-            return true;
+/* A bound excuses only bytes that nothing else keeps: the models in a container of the job's own are that container's,
+ * although it cannot weigh them. */
+static bool give_models_to_keeper(const Division *division, const GArray *claims, const LibraryStore *store) {
+    double models = 0;
+    CodeLine *line = NULL;
+    for (guint i = 0; i < claims->len && store->kind == STORE_MODEL; i++) {
+        Claim *claim = &g_array_index(claims, Claim, i);
+        if (!(claim->items_rate > 0 && claim->holder->modules && strstr(claim->holder->modules, store->package)))
+            continue;
+        for (guint j = 0; (line = line_at(division->draft->lines, j)); j++) {
+            models += line->store == store ? line->left : 0;
+            line->store = line->store == store ? NULL : line->store;
+        }
+        claim->full *= MAX(models / claim->rate, 1);
+        claim->left = MAX(claim->left, models);
+        return true;
     }
     return false;
 }
@@ -71,11 +76,10 @@ static bool job_keeps_models(const Division *division, const GArray *claims) {
 /* Suppressions, memcurve itself and libraries' stores are all known by their stacks. */
 static void take_by_stacks(Division *division, const GArray *claims) {
     const GArray *lines = division->draft->lines;
-    bool keeps_models = job_keeps_models(division, claims);
     CodeLine *line = NULL, *like = NULL;
     for (guint i = 0; (like = line_at(lines, i)); i++) {
         if (!(like->left > 0 && division->left > 0) || !(like->suppression || like->store || like->is_observers) ||
-            (like->store && like->store->kind == STORE_MODEL && keeps_models))
+            (like->store && give_models_to_keeper(division, claims, like->store)))
             continue;
         Share *share = division_add(division, owner_of_stacks(like, layers_rest(division->draft->account).kind));
         Owner *owner = &share->owner;

@@ -83,8 +83,11 @@ void sources_classify(const Policy *policy, const Stack *stack, Role role, CodeL
 }
 
 bool sources_own_holder(const Policy *policy, const Holder *holder) {
-    for (guint i = 0; policy->stores && holder->path && i < policy->stores->len; i++)
-        if (holds_any(holder->path, (const char *const *)g_array_index(policy->stores, LibraryStore, i).holders))
+    for (guint i = 0; policy->stores && holder->path && i < policy->stores->len; i++) {
+        const LibraryStore *store = &g_array_index(policy->stores, LibraryStore, i);
+        if (holds_any(holder->path, (const char *const *)store->holders) ||
+            (holder->function && holder->file && holds_any(holder->file, (const char *const *)store->frames)))
             return true;
+    }
     return false;
 }

@@ -35,6 +35,7 @@ typedef struct {
     const char *path;        /* "trainer.callbacks[2].outputs" */
     const char *type;        /* "list" */
     const char *file;        /* in which the path starts, or NULL */
+    const char *modules;     /* of its items' classes, or NULL */
     const char *function;    /* whose local variable the path starts at, or NULL */
     const char *retained_at; /* "FILE:LINE" of the user's line that adds to it, or NULL */
     const char *code;        /* the text of that line, or NULL */

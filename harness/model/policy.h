@@ -33,6 +33,7 @@ typedef struct {
     StoreKind kind;
     GStrv frames;        /* a stack is the store's if a frame of a library holds one of these */
     GStrv holders;       /* and a Python container is, if its path holds one of these */
+    const char *package; /* of a model's class */
     bool on_device;      /* it takes device memory too */
     const char *bound;   /* "1,024 primitives"; may be empty */
     double usual_bytes;  /* when it is full; NaN if that is not known */

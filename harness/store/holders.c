@@ -57,6 +57,7 @@ static bool read_holder(const Event *event, Holder *holder) {
         .path = text_under(object, "path"),
         .type = text_under(object, "type"),
         .file = text_under(object, "file"),
+        .modules = text_under(object, "modules"),
         .function = text_under(object, "function"),
         .retained_at = text_under(object, "retained_at"),
         .code = text_under(object, "code"),

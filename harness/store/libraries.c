@@ -8,7 +8,7 @@
 #include "base/table.h"
 #include "base/text.h"
 
-enum { NAME, KIND, FRAMES, HOLDERS, ON_DEVICE, BOUND, USUAL_BYTES, MAX_BYTES, SETTING, SOURCE, COLUMNS };
+enum { NAME, KIND, FRAMES, HOLDERS, PACKAGE, ON_DEVICE, BOUND, USUAL_BYTES, MAX_BYTES, SETTING, SOURCE, COLUMNS };
 static const char *const KINDS[] = {[STORE_CACHE] = "cache", [STORE_MODEL] = "model", [STORE_RING] = "ring"};
 
 static const char *text_in(const Row *row, int column) {
@@ -27,7 +27,8 @@ static bool read_store(void *context, const Row *row, GError **error) {
         return true;
     LibraryStore store = {.name = text_in(row, NAME),
                           .on_device = strcmp(row_cell(row, ON_DEVICE), "yes") == 0,
-                          .bound = text_in(row, BOUND),
+                          .package = text_in(row, PACKAGE),
+ .bound = text_in(row, BOUND),
                           .setting = text_in(row, SETTING)};
     while (store.kind < G_N_ELEMENTS(KINDS) && strcmp(row_cell(row, KIND), KINDS[store.kind]) != 0)
         store.kind++;

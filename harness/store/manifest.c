@@ -7,8 +7,8 @@
 #include "store/suite.h"
 
 static const char RECORDED_VARIABLES[] =
-    "^(CUDA_(VISIBLE_DEVICES|MODULE_LOADING|DEVICE_ORDER)|NCCL_\\w+|PYTORCH_\\w*ALLOC_CONF|TORCH_(FR|NCCL)_\\w+|MALLOC_"
-    "\\w+|"
+    "^((CUDA|HIP|ROCR)_VISIBLE_DEVICES|CUDA_(MODULE_LOADING|DEVICE_ORDER)|NCCL_\\w+|PYTORCH_\\w*ALLOC_CONF|"
+    "TORCH_(FR|NCCL)_\\w+|MALLOC_\\w+|"
     "GLIBC_TUNABLES|LD_PRELOAD|PYTHONMALLOC|(OMP|MKL|OPENBLAS)_NUM_THREADS|OMPI_MCA_(pml|btl)|UCX_(TLS|CUDA_\\w+))$";
 
 static json_t *masked_command(char *const *command) {

@@ -18,6 +18,7 @@ QUEUES = {"queue.Queue", "asyncio.queues.Queue", "_queue.SimpleQueue"}
 ITERATORS = {"itertools.cycle", "itertools._tee"}
 WORDS_FOR_HANDLERS = ("hook", "handler", "callback", "listener")
 ITEMS_INSPECTED = 200
+MOST_MODULES = 12
 
 
 class Holder:
@@ -32,7 +33,10 @@ class Holder:
         self.path = paths.text(root.prefix, self.labels[: len(shown)])
         self.name = paths.last_name(self.labels[: len(shown)])
         self.type = "cache" if plan.is_cache else plan.name
-        self.kind = _kind(census, index, shown[-1], self.labels)
+        inside = _inside(census, index)
+        self.kind = _kind(census, index, shown[-1], self.labels, [type(value) for value in inside])
+        modules = {name.rpartition(".")[0] for value in inside for name in census.reader.plan(value).bases}
+        self.modules = sorted({".".join(name.split(".")[:2]) for name in modules} - {"builtins"})[:MOST_MODULES]
         self.limit = census.bounds.get(index)  # on its items
         self.bound: int | None = None  # the same, while that is what limits its growth
         self.small_share = 0.0
@@ -75,7 +79,14 @@ def _shown_length(census: Census, steps: list[int]) -> int:
     return len(steps)
 
 
-def _kind(census: Census, index: int, shown: int, labels: list[Label]) -> str:
+def _inside(census: Census, index: int) -> list[object]:
+    """Return some of its items, and of their parts."""
+    depth = census.nodes[index].depth
+    near = [at for at in range(index + 1, len(census.nodes)) if census.nodes[at].depth <= depth + 2]
+    return [census.values[at] for at in near if census.is_under(at, index)][:ITEMS_INSPECTED]
+
+
+def _kind(census: Census, index: int, shown: int, labels: list[Label], inside: list[type]) -> str:
     """Return one of the names in model/holder.c."""
     plan = census.reader.plan(census.values[shown])
     if plan.is_cache:
@@ -93,8 +104,6 @@ def _kind(census: Census, index: int, shown: int, labels: list[Label]) -> str:
         return "chain" if is_graph else "array"
     if node.items < 0 and not plan.attributes and not plan.slots:
         return "array"
-    near = [at for at in range(index + 1, len(census.nodes)) if census.nodes[at].depth <= node.depth + 2]
-    inside = [type(census.values[at]) for at in near if census.is_under(at, index)][:ITEMS_INSPECTED]
     if any(issubclass(kind, BaseException) for kind in inside):
         return "exceptions"
     if is_graph:

@@ -35,7 +35,7 @@ def _send(key: int, since: Moment, now: Moment, is_worker: bool, fields: dict[st
         **fields,
     }
     # An event that was cut short could not be read, so the least needed parts go first.
-    for spare in ("code", "function", "file", "retained_at", ""):
+    for spare in ("code", "modules", "function", "file", "retained_at", ""):
         text = _json({name: value for name, value in event.items() if value})
         if len(text.encode(errors="replace")) <= LONGEST_EVENT:
             _agent.event("holder", text)
@@ -57,6 +57,7 @@ def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
         "type": holder.type,
         "file": "" if holder.prefix else _file(holder.file),
         "function": holder.function,
+        "modules": " ".join(holder.modules),
         "items": [holder.items, holder.items_gained],
         "bound": holder.bound,
         "small": round(holder.small_share, 6),
