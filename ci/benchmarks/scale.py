@@ -15,6 +15,7 @@ from pathlib import Path
 from measure import MIB, built, target
 
 MEMCURVE, KEEPER = built("bin/memcurve"), built("harness/tests/keeper")
+RELEASE = "aed8d41"
 TESTS = Path(__file__).resolve().parents[2] / "harness" / "tests"
 
 
@@ -119,22 +120,44 @@ def two_hosts(folder: Path) -> list[bool]:
     return [holds("two hosts run one job, with one folder and with two", done.returncode == 0)]
 
 
+def build_release(folder: Path) -> Path:
+    folder.mkdir(parents=True)
+    source = subprocess.run(["git", "-C", TESTS.parents[1], "archive", RELEASE], capture_output=True, check=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=source.stdout, check=True)
+    for words in (("-S", folder, "-B", folder / "build"), ("--build", folder / "build", "-j2", "--target", "memcurve")):
+        subprocess.run(["cmake", *words], stdout=subprocess.DEVNULL, check=True)
+    return folder / "build" / "bin" / "memcurve"
+
+
+def cost_of_report(memcurve: object, folder: Path) -> tuple[float, float]:
+    """Return its seconds and its peak MiB."""
+    began = time.monotonic()
+    process = subprocess.Popen([str(memcurve), "report", folder], stdout=subprocess.DEVNULL)
+    usage = os.wait4(process.pid, 0)[2]
+    return time.monotonic() - began, usage.ru_maxrss / 1024
+
+
+def generate(folder: Path, ranks: int, steps: int) -> Path:
+    subprocess.run([sys.executable, "-B", TESTS / "generated.py", folder, str(ranks), str(steps)], check=True)
+    return folder
+
+
 def generated_ranks(folder: Path) -> list[bool]:
-    costs = {}
-    for ranks in (256, 1024):
-        subprocess.run(
-            [sys.executable, "-B", TESTS / "generated.py", folder / str(ranks), str(ranks), "1000"], check=True
-        )
-        process = subprocess.Popen([MEMCURVE, "report", folder / str(ranks)], stdout=subprocess.DEVNULL)
-        began = time.monotonic()
-        usage = os.wait4(process.pid, 0)[2]
-        costs[ranks] = time.monotonic() - began
-    failing = {int(row["rank"]) for row in rows_of(folder / "1024" / "verdict.csv") if row["verdict"] == "fail"}
+    release, run = build_release(folder / "release"), generate(folder / "long", 1024, 1000)
+    pairs = [(cost_of_report(release, run), cost_of_report(MEMCURVE, run)) for _ in range(3)]
+    released_s, (seconds, mib) = min(old[0] for old, _ in pairs), min(new for _, new in pairs)
+    failing = {int(row["rank"]) for row in rows_of(run / "verdict.csv") if row["verdict"] == "fail"}
+    few, many = (cost_of_report(MEMCURVE, generate(folder / str(ranks), ranks, 200)) for ranks in (1024, 16384))
     return [
         holds("of 1,024 ranks, the leaking ones fail and no others", failing == set(range(7, 1024, 100))),
-        target("seconds to judge and report them", costs[1024], 30),
-        target("its peak MiB", usage.ru_maxrss / 1024, 512),
-        target("times the cost of a quarter of the ranks", costs[1024] / costs[256], 5),
+        target(
+            f"{seconds:.1f} s to judge and report them, in % of the {released_s:.1f} s of {RELEASE}",
+            100 * seconds / released_s,
+            25,
+        ),
+        target("its peak MiB", mib, 512),
+        target("times the time for 16 times the ranks", many[0] / few[0], 20),
+        target("times the memory", many[1] / few[1], 20),
     ]
 
 

@@ -218,6 +218,7 @@ static bool leads_rather(const Part *part, const Part *lead, const Cause *cause)
 
 static void choose_lead(Cause *cause) {
     const Part *lead = cause_part(cause, 0), *part = NULL, *fatal = NULL;
+    g_assert(lead);
     for (guint i = 0; (part = cause_part(cause, i)); i++) {
         lead = leads_rather(part, lead, cause) ? part : lead;
         fatal = part->fate ? part : fatal;

@@ -59,7 +59,7 @@ static inline void memcurve_epoch(void) {
     memcurve_send_(MEMCURVE_REQUEST_EPOCH, NULL, NULL, 0);
 }
 
-/* A phase begins and the one before it ends: "setup", "resume", "train", "validation", "checkpoint", or your own. */
+/* A phase begins and the one before it ends: "setup", "resume", "train", "validation", or a name of your own. */
 static inline void memcurve_phase(const char *name) {
     memcurve_send_(MEMCURVE_REQUEST_PHASE, name, NULL, 0);
 }

@@ -144,7 +144,7 @@ void layers_take_blocks(Division *division) {
         unsited -= line->left;
         if (size < line->held || size == 0)
             continue;
-        share = share ? share : division_add(division, (Owner){.kind = KIND_BOUNDED, .bound = {BOUND_BLOCK}});
+        share = share ? share : division_add(division, (Owner){.kind = KIND_BOUNDED, .bound = {.kind = BOUND_BLOCK}});
         share->owner.held += line->held;
         share->owner.bound.full += size;
         share->owner.bound.room += size - line->held;
@@ -159,7 +159,7 @@ void layers_take_blocks(Division *division) {
     if (!share && unsited > division_error(division) && room > metric_traits(ROLE_RESIDENT)->floor)
         division_take(
             division,
-            division_add(division, (Owner){.kind = KIND_BOUNDED, .held = NAN, .bound = {BOUND_BLOCK, NAN, room}}), NULL,
+            division_add(division, (Owner){.kind = KIND_BOUNDED, .held = NAN, .bound = {BOUND_BLOCK, NAN, .room = room}}), NULL,
             unsited);
 }
 

@@ -79,7 +79,7 @@ static void open_account(Draft *draft, const CurveSummary *summary) {
     Account *account = draft->account;
     *account = (Account){.curve = summary,
                          .stretch = *stretch,
-                         .growth = {TREND_NONE},
+                         .growth = {.trend = TREND_NONE},
                          .held_before = held_before(draft),
                          .trace = draft->policy->explain ? g_string_new(NULL) : NULL};
     account->large_gain = MAX(MAX(draft->piece.track.points[0].mean, LEAST_HELD_SHARE * account->held_before),

@@ -111,11 +111,12 @@ GArray *lines_gather(const Draft *draft, double from, double to) {
     const char *name = metric.role == draft->curve->metric.role ? draft->curve->name : metric_name(metric);
     for (guint i = 0; i < draft->rank->sites->len; i++) {
         const SiteCurve *site = draft->rank->sites->pdata[i];
-        g_auto(Series) series =
-            site->metric == name ? sample(draft, &draft->rank->sites->pdata[i], 1, from, to) : (Series){0};
+        if (site->metric != name)
+            continue;
+        g_auto(Series) series = sample(draft, &draft->rank->sites->pdata[i], 1, from, to);
         if (series_range(&series) == 0)
             continue;
-        CodeLine line = {.origin = {site->site, site->library, site->stack},
+        CodeLine line = {.origin = {.site = site->site, .library = site->library, .stack = site->stack},
                          .gives_back = gives_back(&series),
                          .held = series.readings[SAMPLES - 1].mean};
         sources_classify(draft->policy, site->stack, metric.role, &line);

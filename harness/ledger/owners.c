@@ -49,8 +49,8 @@ static Owner owner_of_stacks(const CodeLine *line, Kind kind) {
     if (store)
         return (Owner){.kind = store->kind == STORE_CACHE ? KIND_SHAPE_CACHE : KIND_BOUNDED,
                        .store = store,
-                       .bound = {BOUND_LIBRARY, store->usual_bytes, NAN}};
-    return (Owner){.kind = kind, .bound = {line->suppression ? BOUND_SUPPRESSION : BOUND_OBSERVER, NAN, NAN}};
+                       .bound = {BOUND_LIBRARY, store->usual_bytes, .room = NAN}};
+    return (Owner){.kind = kind, .bound = {line->suppression ? BOUND_SUPPRESSION : BOUND_OBSERVER, NAN, .room = NAN}};
 }
 
 /* A bound excuses only bytes that nothing else keeps: the models in a container of the job's own are that container's,
@@ -197,11 +197,11 @@ void owners_find(const Draft *draft, const GArray *drafts) {
     if (!estimates || rest > 0)
         holders_take_rest(&division, claims, rest);
     /* What is left now is the estimates' error, and goes to the largest of them. */
-    Share *largest = NULL;
-    for (guint i = 0; i < estimates; i++)
-        if (!largest || ((Share *)shares->pdata[i])->owner.rate > largest->owner.rate)
-            largest = shares->pdata[i];
-    if (largest)
-        division_take(&division, largest, NULL, division.left);
+    guint largest = 0;
+    for (guint i = 1; i < estimates; i++)
+        if (((Share *)shares->pdata[i])->owner.rate > ((Share *)shares->pdata[largest])->owner.rate)
+            largest = i;
+    if (estimates)
+        division_take(&division, shares->pdata[largest], NULL, division.left);
     write_owners(&division);
 }

@@ -28,7 +28,7 @@ static bool read_store(void *context, const Row *row, GError **error) {
     LibraryStore store = {.name = text_in(row, NAME),
                           .on_device = strcmp(row_cell(row, ON_DEVICE), "yes") == 0,
                           .package = text_in(row, PACKAGE),
- .bound = text_in(row, BOUND),
+                          .bound = text_in(row, BOUND),
                           .setting = text_in(row, SETTING)};
     while (store.kind < G_N_ELEMENTS(KINDS) && strcmp(row_cell(row, KIND), KINDS[store.kind]) != 0)
         store.kind++;

@@ -164,6 +164,14 @@ class Folders(Case):
         (folder / "run.json").write_text(json.dumps({**run.manifest, "format_version": 99}))
         self.assertIn("format 99", self.memcurve("check", folder, status=2).stderr)
 
+    def test_format_1_with_its_later_files_still_opens_whole(self):
+        folder = shutil.copytree(Path(__file__).parent / "format-1-with-events", self.scratch / "stored")
+        run = self.memcurve("report", folder, folder=folder, status=1)
+        self.assert_near(run.row("host.heap")["rate"], 100_050, 0.01)
+        self.assertIn("held by    kept, a list in", run.stdout)
+        self.assertIn("train.py:8  kept.append(bytes(100_000))", run.stdout)
+        self.assertEqual(run.sites[0]["site"], "/job/train.py:8")
+
 
 class Comparisons(Case):
     def test_a_rate_is_flagged_with_what_differs(self):

@@ -172,6 +172,21 @@ class Caches(Findings):
             self.assertRegex(row["advice"], "^Pad or bucket")
         self.answer(Rank(device=0).grows("host.heap", MIB, plans, line(8)), status=0)
 
+    def test_a_model_may_grow_but_a_list_of_models_may_not(self):
+        def training():
+            return Rank().grows("host.heap", 200 * KIB, native("LGBM_BoosterUpdateOneIter", "lib_lightgbm.so"), line(8))
+
+        scores = training().holds("scores", "host.heap", 300, 9, modules="argparse")
+        self.assert_is(self.answer(scores, status=0)[0], verdict="warn", kind="bounded")
+        (row,) = self.answer(training().holds("models", "host.heap", 300, 9, modules="lightgbm.basic"))
+        self.assert_is(row, verdict="fail", holder="models")
+        self.assert_near(row["rate"], 200 * KIB)
+
+    def test_a_variable_inside_a_library_is_part_of_its_model(self):
+        inside = {"file": "/lib/site-packages/sklearn/ensemble/boosting.py", "function": "fit"}
+        rank = Rank().grows("host.heap", 200 * KIB, python("sklearn/ensemble/boosting.py"), line(8))
+        self.answer(rank.holds("trees", "host.heap", 200 * KIB, **inside), status=0)
+
     def test_plans_on_the_device_are_a_cache_too(self):
         plan = native("at::native::detail::CuFFTConfig::CuFFTConfig", "libtorch_cuda.so")
         (row,) = self.answer(Rank(device=0).grows("live", 2 * MIB, plan, line(8)))

@@ -80,6 +80,10 @@ class Holders(HoldersCase):
                 if name == "native":
                     self.assertIn("no Python object", run.stderr)
 
+    def test_objects_of_a_library_are_told_of_though_they_weigh_little(self):
+        first = next(one for one in sightings(self.watch_until("objects_of_a_library", "argparse")) if "path" in one)
+        self.assertEqual((first["path"], first["modules"]), ("kept", "argparse"))
+
     def test_a_job_with_no_marks(self):
         self.check_unmarked("server", "sessions")
 

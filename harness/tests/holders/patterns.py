@@ -7,6 +7,7 @@ Each pattern prepares, and returns what is done at each step. The line to change
 another name or a library, so that the line cannot be told from the source and has to be traced.
 """
 
+import argparse
 import asyncio
 import collections
 import ctypes
@@ -389,6 +390,12 @@ def native():
         kept.append(0.5)
 
     return step
+
+
+@pattern
+def objects_of_a_library():
+    libc, text = ctypes.CDLL(None), b"x" * 10 * BLOCK
+    return lambda number: kept.append(argparse.Namespace(handle=libc.strdup(text)))
 
 
 @pattern

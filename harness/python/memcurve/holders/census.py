@@ -122,6 +122,12 @@ class Census(Walk):
             index = self.nodes[index].parent
         return index == ancestor
 
+    def has_library_objects(self, container: int) -> bool:
+        """Say whether its first item is of a class that a library defines in Python."""
+        first = next((at for at in range(container + 1, len(self.nodes)) if self.nodes[at].parent == container), None)
+        plan = self.reader.plan(self.values[first]) if first else None
+        return bool(plan and plan.attributes and not (plan.is_native or plan.is_users or plan.container))
+
     def opaque_count(self) -> float:
         """Return about how many objects there are whose memory cannot be seen."""
         return sum(max(self.nodes[self.nodes[index].sample].weight, 1) for index in self.opaque)

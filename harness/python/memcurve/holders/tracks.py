@@ -21,6 +21,7 @@ MOST_HOLDERS, MOST_BOUNDED = 4, 40  # for each resource
 OUTGROWN = 1.5  # a full container that comes to keep so many times as much is not limited by its bound
 LEAST_SHARE = 0.04
 LARGE_GAIN_BYTES = 64 << 10  # matters whatever its share, since the rest of the growth may be a harmless cache's
+MANY_OBJECTS = 8  # and so do that many of a library's, such as models, whose weight may be out of sight
 MOST_OF_PARENT = 0.7
 MANY_SIBLINGS = 3
 
@@ -47,6 +48,7 @@ class Track:
         self.rises = self.falls = 0
         self.is_rising = False
         self.is_bounded = False
+        self.has_library_objects = False
         self.when_full: float | None = None
 
     def add(self, value: float, items: int) -> None:
@@ -78,7 +80,8 @@ class Track:
 
     @property
     def piles_up(self) -> bool:
-        return self.gain >= LARGE_GAIN_BYTES and self.gains_items and not self.falls
+        are_many = self.has_library_objects and self.items - self.base_items >= MANY_OBJECTS
+        return (self.gain >= LARGE_GAIN_BYTES or are_many) and self.gains_items and not self.falls
 
     def is_sure(self, resource: str) -> bool:
         least_gain = LEAST_GAIN_COUNT if resource == DESCRIPTORS else LEAST_GAIN_BYTES
@@ -141,6 +144,7 @@ class Tracks:
                     track.add(value, node.items)
                     track.is_bounded = False
                 if track and track.gain > 0:
+                    track.has_library_objects = track.gains_items and census.has_library_objects(index)
                     tracks[name], self.where[node.key] = track, index
         # A walk that was cut short says nothing of what it did not reach.
         self.tracks = tracks if census.is_whole else {**self.tracks, **tracks}
