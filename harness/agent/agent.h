@@ -81,7 +81,7 @@ typedef struct {
     int64_t resident_bytes; /* what `site` has been charged */
     uint16_t site;          /* of SITE_ANON, or 0 if its pages are not counted */
     bool is_counted;        /* in host.mapped */
-    bool is_settled;        /* a survey has seen it before */
+    bool is_settled;        /* its pages have been counted before */
 } Mapping;
 
 /* All of the agent's sizeable memory is in its slot, so that the harness can tell it from the job's. */
@@ -132,17 +132,17 @@ typedef struct {
     int64_t aside_bytes;                /* mapped for memcurve's own Python code, and so no growth of the job's */
 } Pace;
 
-/* Something that is read on a budget, and only if it may have changed. See survey.c. */
+/* Something that is read on a budget, and only if it may have changed. See slow_readings.c. */
 typedef struct {
     int64_t due_ns, faults, held_bytes;
-} Errand;
+} SlowReading;
 
 typedef struct {
-    Errand free_bytes, resident_pages;
+    SlowReading free_bytes, resident_pages;
     Range mapping; /* the one whose pages are being counted, or that was counted last */
     uintptr_t next_page;
     int64_t resident_bytes;
-} Survey;
+} SlowReadings;
 
 typedef enum { TASK_SEARCH, TASK_POOLS, TASK_COUNT } Task;
 
@@ -190,7 +190,7 @@ typedef struct {
     _Alignas(64) int32_t tracked_estimate;
     uint32_t size_growing_until[64]; /* of the keys of each size class: a first test, which stays in the cache */
     _Alignas(64) Pace pace;
-    Survey survey;
+    SlowReadings slow_readings;
     Rises rises;
     _Alignas(64) bool unwind_lock, marks_lock, mappings_lock;
     int64_t debt_ns, debt_time_ns;
@@ -278,8 +278,9 @@ void accounts_restart_in_child(void);
 /* The bytes that it holds and has not handed out, or CHANNEL_ABSENT. Dear; needs `unwind_lock`. */
 int64_t accounts_free_bytes(void);
 
-/* survey.c: brings `heap_free` and the sites of SITE_ANON up to date, if that is due. The thread must be `busy`. */
-void survey_at_mark(int64_t now_ns);
+/* slow_readings.c: brings `heap_free` and the sites of SITE_ANON up to date, if that is due. The thread must be `busy`.
+ */
+void slow_readings_at_mark(int64_t now_ns);
 
 /* own_stack.c: runs `work` on the agent's stack, with signals held back. Needs `unwind_lock`. */
 void own_stack_run(void (*work)(void *), void *argument);

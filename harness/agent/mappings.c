@@ -1,7 +1,7 @@
 /* The job's own anonymous, writable mappings, such as Python's object arenas. malloc's are the heap's business.
  *
  * The same table holds the arenas: large mappings and blocks that stay the same size while more and more of their pages
- * are touched. survey.c counts those pages, and they are charged here to the stack that made the arena. */
+ * are touched. slow_readings.c counts those pages, and they are charged here to the stack that made the arena. */
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <string.h>

@@ -27,7 +27,7 @@ static const Mark *record(Slot *slot, bool ends_step) {
     mark->counts.heap = heap_live_bytes();
     mark->counts.heap_high = LOAD(state->counts.heap_high);
     mark->counts.mapped = LOAD(state->counts.mapped);
-    survey_at_mark(mark->time_ns);
+    slow_readings_at_mark(mark->time_ns);
     mark->counts.heap_free = LOAD(state->counts.heap_free);
     mark->resident = self_resident(mark->time_ns, mark->counts.heap + mark->counts.mapped, ends_step);
     mark->descriptors = ends_step ? -1 : self_descriptors();

@@ -219,7 +219,7 @@ static __attribute__((noinline)) void attend(uint32_t tick, bool is_new_tick) {
     thread_state.busy = true;
     look_between_steps(&agent->pace, tick);
     if (is_new_tick)
-        survey_at_mark(agent_now_ns());
+        slow_readings_at_mark(agent_now_ns());
     thread_state.busy = false;
 }
 

@@ -2,9 +2,9 @@
 #ifndef MEMCURVE_WATCH_H
 #define MEMCURVE_WATCH_H
 
-#include "launch/roll_call.h"
+#include "launch/mpi_exit.h"
+#include "launch/signal_check.h"
 #include "launch/watcher.h"
-#include "launch/witness.h"
 
 typedef struct {
     const WatchPlan *plan;
@@ -21,9 +21,9 @@ typedef struct {
     bool is_told_twice;
     Countdown countdown;
     bool has_lasted; /* for --duration */
-    RollCall roll_call;
-    Witness witness;
-    Lookout lookout;
+    MpiExit mpi_exit;
+    SignalCheck signal_check;
+    Reviews reviews;
     int hidden_looks;
 } Watch;
 

@@ -62,13 +62,13 @@ static void enforce_bounds(Watch *watch) {
     watch->has_lasted = has_failed ? countdown_explains_failure(&watch->countdown, watch->recorder)
                                    : countdown_is_over(&watch->countdown, watch->recorder);
     if (plan->duration.length && plan->command)
-        roll_call_look(&watch->roll_call, watch->recorder, watch->has_lasted);
+        mpi_exit_look(&watch->mpi_exit, watch->recorder, watch->has_lasted);
     if (watch->has_lasted) {
         watch->stopped_by = "--duration";
         watch->recorder->is_closed = true;
     } else if (plan->timeout_s > 0 && now_s >= plan->timeout_s) {
         watch->stopped_by = "--timeout";
-    } else if (plan->fails_fast && !watch->command_ended && lookout_sees_failure(&watch->lookout, now_s)) {
+    } else if (plan->fails_fast && !watch->command_ended && reviews_sees_failure(&watch->reviews, now_s)) {
         watch->stopped_by = "--fail-fast";
     }
     watch->stopped_s = now_s;
@@ -81,10 +81,10 @@ static void reap(Watch *watch) {
     int status = 0;
     struct rusage usage;
     for (pid_t child; (child = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
-        if (child == watch->lookout.pid)
-            lookout_take_answer(&watch->lookout, &usage);
-        if (child == watch->witness.pid)
-            witness_end(&watch->witness, true);
+        if (child == watch->reviews.pid)
+            reviews_take_answer(&watch->reviews, &usage);
+        if (child == watch->signal_check.pid)
+            signal_check_end(&watch->signal_check, true);
         watch->status = child == watch->pid && !watch->command_ended ? status : watch->status;
         watch->command_ended |= child == watch->pid;
     }
@@ -111,8 +111,8 @@ static void suspend(Ticker *ticker) {
 }
 
 static void pass_on(Watch *watch, const siginfo_t *signal) {
-    witness_follow(&watch->witness, watch->pid);
-    if (watch->command_ended || !witness_has_had(&watch->witness, signal)) {
+    signal_check_follow(&watch->signal_check, watch->pid);
+    if (watch->command_ended || !signal_check_has_had(&watch->signal_check, signal)) {
         signal_job(watch, signal->si_signo);
         return;
     }
@@ -164,9 +164,9 @@ static void look(Watch *watch) {
     Recorder *recorder = watch->recorder;
     bool is_visible = g_hash_table_contains(recorder->tree->members, GINT_TO_POINTER(watch->pid));
     enforce_bounds(watch);
-    witness_follow(&watch->witness, watch->pid);
+    signal_check_follow(&watch->signal_check, watch->pid);
     if (!was_told_to_end(watch))
-        lookout_update(&watch->lookout, recorder);
+        reviews_update(&watch->reviews, recorder);
     if (!watch->plan->command)
         watch->ended |= !is_visible;
     else if (watch->command_ended)
@@ -184,7 +184,7 @@ static double time_allowed_s(const WatchPlan *plan) {
 
 static void follow(Watch *watch, const sigset_t *handled) {
     Ticker ticker = {0};
-    lookout_init(&watch->lookout, watch->plan->reviewer, watch->plan->fails_fast);
+    reviews_init(&watch->reviews, watch->plan->reviewer, watch->plan->fails_fast);
     for (double next_s = 0; !watch->ended;) {
         double wait_s = next_s - recorder_now_s(watch->recorder);
         siginfo_t signal;
@@ -203,8 +203,8 @@ static void follow(Watch *watch, const sigset_t *handled) {
             ticker_update(&ticker, watch->recorder, time_allowed_s(watch->plan));
     }
     ticker_end(&ticker);
-    lookout_clear(&watch->lookout);
-    witness_end(&watch->witness, false);
+    reviews_clear(&watch->reviews);
+    signal_check_end(&watch->signal_check, false);
     if (watch->plan->command && was_told_to_end(watch))
         tree_signal(watch->recorder->tree, SIGKILL, TO_ALL);
 }
@@ -249,8 +249,8 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
     if (watch.pid > 0) {
         g_autoptr(Recorder) recorder = watch.recorder =
             recorder_new(folder->path, identity, watch.pid, plan->command != NULL, link, devices, start_ns);
-        watch.witness = plan->command ? witness_start() : (Witness){0};
-        tree_ignore(recorder->tree, watch.witness.pid);
+        watch.signal_check = plan->command ? signal_check_start() : (SignalCheck){0};
+        tree_ignore(recorder->tree, watch.signal_check.pid);
         if (no_devices)
             text_note(recorder->notices, "%s, so the driver's view of device memory is missing", no_devices->message);
         if (no_link)
@@ -260,7 +260,7 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
                       "another tool has set " JOB_INJECTION_VARIABLE ", so memcurve left CUPTI to it");
         follow(&watch, handled);
         if (watch.has_lasted)
-            roll_call_sign_off(&watch.roll_call, recorder->notices);
+            mpi_exit_sign_off(&watch.mpi_exit, recorder->notices);
         sigdelset(handled, SIGTSTP);
         sigprocmask(SIG_UNBLOCK, &stop, NULL);
         recorder_finish(recorder, ending_describe(&watch, before, &outcome->ending), folder);

@@ -5,7 +5,7 @@
 #include <signal.h>
 
 #include "launch/duration.h"
-#include "launch/lookout.h"
+#include "launch/reviews.h"
 
 typedef struct {
     char *const *command; /* or else `pid`, which is then only looked at, and never signalled */

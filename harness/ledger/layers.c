@@ -159,8 +159,9 @@ void layers_take_blocks(Division *division) {
     if (!share && unsited > division_error(division) && room > metric_traits(ROLE_RESIDENT)->floor)
         division_take(
             division,
-            division_add(division, (Owner){.kind = KIND_BOUNDED, .held = NAN, .bound = {BOUND_BLOCK, NAN, .room = room}}), NULL,
-            unsited);
+            division_add(division,
+                         (Owner){.kind = KIND_BOUNDED, .held = NAN, .bound = {BOUND_BLOCK, NAN, .room = room}}),
+            NULL, unsited);
 }
 
 static void take_slack(Division *division, Kind kind, double rate) {

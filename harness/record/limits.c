@@ -87,7 +87,7 @@ static bool follow_address_space(Limits *limits, json_t *own, const RankLog *log
         return changed;
     g_hash_table_insert(limits->widest, GINT_TO_POINTER(log->rank), GSIZE_TO_POINTER((gsize)extent.whole));
     int64_t heap = process_counts_heap(main) ? CLAMP(main->peer->state.counts.heap, 0, extent.whole) : 0;
-    int64_t held = MAX(main->resident.anon + log->census.anon, heap + log->census.heap);
+    int64_t held = MAX(main->resident.anon + log->totals.anon, heap + log->totals.heap);
     changed |= put(own, "address_space", whole_limit < 0 ? -1 : held + MAX(whole_limit - extent.whole, 0), NEWS);
     return put(own, "data", data_limit < 0 ? -1 : held + MAX(data_limit - extent.data, 0), NEWS) || changed;
 }

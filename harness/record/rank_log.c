@@ -94,26 +94,26 @@ static void add_others(Readings *readings, const char *metric, double value) {
     readings->items[i].value += value;
 }
 
-static void gather(const RankLog *log, const Census *census, const Process *main, Resident own, const Counts *counts,
+static void gather(const RankLog *log, const Totals *totals, const Process *main, Resident own, const Counts *counts,
                    int counters, Readings *readings) {
-    double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)census->heap;
+    double heap = MAX((double)counts->heap, 0), heap_high = (double)counts->heap_high, others = (double)totals->heap;
     /* A flat heap would excuse the growth of a process that the agent is not in. */
-    bool heap_is_whole = process_counts_heap(main) && !census->has_unseen_heap;
+    bool heap_is_whole = process_counts_heap(main) && !totals->has_unseen_heap;
     readings->count = 0;
-    add(readings, ROLE_RESIDENT, own.anon >= 0, (double)own.anon + (double)census->anon, NAN);
-    add(readings, ROLE_FILE, own.file >= 0, (double)own.file + (double)census->file, NAN);
-    add(readings, ROLE_SHARED, own.shared >= 0 && census->processes, (double)census->shared, NAN);
-    add(readings, ROLE_HEAP, heap_is_whole, heap + others, census->has_workers ? heap_high : heap_high + others);
-    add(readings, ROLE_MAPPED, heap_is_whole && !census->has_lost_mappings,
-        (double)counts->mapped + (double)census->mapped, NAN);
+    add(readings, ROLE_RESIDENT, own.anon >= 0, (double)own.anon + (double)totals->anon, NAN);
+    add(readings, ROLE_FILE, own.file >= 0, (double)own.file + (double)totals->file, NAN);
+    add(readings, ROLE_SHARED, own.shared >= 0 && totals->processes, (double)totals->shared, NAN);
+    add(readings, ROLE_HEAP, heap_is_whole, heap + others, totals->has_workers ? heap_high : heap_high + others);
+    add(readings, ROLE_MAPPED, heap_is_whole && !totals->has_lost_mappings,
+        (double)counts->mapped + (double)totals->mapped, NAN);
     add(readings, ROLE_FREE, heap_is_whole && counts->heap_free != CHANNEL_ABSENT,
-        MAX((double)counts->heap_free, 0) + (double)census->heap_free, NAN);
-    add(readings, ROLE_MAIN_HEAP, census->has_workers && process_counts_heap(main), heap, NAN);
-    add(readings, ROLE_WORKERS, census->has_workers, (double)census->anon, NAN);
-    add(readings, ROLE_DESCRIPTORS, census->descriptors >= 0 && census->processes, (double)census->descriptors, NAN);
-    add(readings, ROLE_MOST_DESCRIPTORS, census->most_descriptors > 0, (double)census->most_descriptors, NAN);
-    add(readings, ROLE_THREADS, own.threads >= 0, (double)own.threads + (double)census->threads, NAN);
-    add(readings, ROLE_PROCESSES, census->processes > 0, (double)census->processes, NAN);
+        MAX((double)counts->heap_free, 0) + (double)totals->heap_free, NAN);
+    add(readings, ROLE_MAIN_HEAP, totals->has_workers && process_counts_heap(main), heap, NAN);
+    add(readings, ROLE_WORKERS, totals->has_workers, (double)totals->anon, NAN);
+    add(readings, ROLE_DESCRIPTORS, totals->descriptors >= 0 && totals->processes, (double)totals->descriptors, NAN);
+    add(readings, ROLE_MOST_DESCRIPTORS, totals->most_descriptors > 0, (double)totals->most_descriptors, NAN);
+    add(readings, ROLE_THREADS, own.threads >= 0, (double)own.threads + (double)totals->threads, NAN);
+    add(readings, ROLE_PROCESSES, totals->processes > 0, (double)totals->processes, NAN);
     for (int gpu = 0; gpu < GPU_MAX; gpu++) {
         const DeviceUse *use = &log->devices[gpu];
         if (use->used > 0)
@@ -130,8 +130,8 @@ static void gather(const RankLog *log, const Census *census, const Process *main
             readings->items[readings->count++] =
                 (__typeof__(*readings->items)){name, (double)counts->counters[i], (double)counts->counter_highs[i]};
     }
-    for (int i = 0; i < census->counter_count; i++)
-        add_others(readings, census->counters[i].metric, (double)census->counters[i].value);
+    for (int i = 0; i < totals->counter_count; i++)
+        add_others(readings, totals->counters[i].metric, (double)totals->counters[i].value);
 }
 
 typedef struct {
@@ -250,18 +250,18 @@ static Process *find_marker(RankLog *log, gint64 start_ns) {
     return best;
 }
 
-/* A mark goes with the census before it, since the one after may already show the job's tear-down. So may one that was
+/* A mark goes with the totals before it, since those after may already show the job's tear-down. So may those that were
  * under way as the mark was made, and so its losses do not count yet. */
-static Census census_for(RankLog *log, Process *marker, const Mark *mark) {
-    census_follow_mark(&log->census, log->members, marker, mark);
-    Census census = log->census;
-    if (mark->time_ns >= log->census_ns)
-        return census;
-    if (census.processes < log->census_before.processes)
-        return log->census_before;
-    census.anon = MAX(census.anon, log->census_before.anon);
-    census.shared = MAX(census.shared, log->census_before.shared);
-    return census;
+static Totals totals_for(RankLog *log, Process *marker, const Mark *mark) {
+    totals_follow_mark(&log->totals, log->members, marker, mark);
+    Totals totals = log->totals;
+    if (mark->time_ns >= log->totals_ns)
+        return totals;
+    if (totals.processes < log->totals_before.processes)
+        return log->totals_before;
+    totals.anon = MAX(totals.anon, log->totals_before.anon);
+    totals.shared = MAX(totals.shared, log->totals_before.shared);
+    return totals;
 }
 
 static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double now_s) {
@@ -269,8 +269,8 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
     for (Mark mark; peer_next_mark(marker->peer, &mark);) {
         double time_s = CLAMP(((double)mark.time_ns - (double)start_ns) / 1e9, MAX(log->last_rows_s, 0), now_s + 1);
         const char *phase = peer_phase_name(marker->peer, mark.phase);
-        Census census = census_for(log, marker, &mark);
-        gather(log, &census, marker, mark.resident.anon < 0 ? marker->last_resident : mark.resident, &mark.counts,
+        Totals totals = totals_for(log, marker, &mark);
+        gather(log, &totals, marker, mark.resident.anon < 0 ? marker->last_resident : mark.resident, &mark.counts,
                mark.counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, false);
         if (mark.step > 0 && !(log->step > 0 && log->step <= (double)mark.step))
@@ -289,7 +289,7 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
 }
 
 void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices) {
-    Process *marker = find_marker(log, start_ns), *main = census_main(log->members, marker);
+    Process *marker = find_marker(log, start_ns), *main = totals_main(log->members, marker);
     if (log->events) { /* even with no process left, for a rank's last words */
         const double at[AXIS_COUNT] = {fmax(log->step, 0), fmax(log->epoch, 0), now_s};
         event_log_update(log->events, log->members, at, start_ns);
@@ -300,15 +300,15 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     bool is_readable = main->resident.anon >= 0;
     if (!marker && main->was_garbled && log->step > 0)
         log->step = log->epoch = NAN;
-    bool has_census = log->census.processes > 0;
-    if (marker && has_census)
+    bool has_totals = log->totals.processes > 0;
+    if (marker && has_totals)
         write_marks(log, marker, start_ns, now_s);
     if (is_readable) {
-        log->census_before = log->census;
-        census_take(&log->census, log->members, main, now_s, now_s - log->work_begun_s, notices);
-        log->census_ns = g_get_monotonic_time() * 1000;
+        log->totals_before = log->totals;
+        totals_take(&log->totals, log->members, main, now_s, now_s - log->work_begun_s, notices);
+        log->totals_ns = g_get_monotonic_time() * 1000;
     }
-    if (marker && !has_census)
+    if (marker && !has_totals)
         write_marks(log, marker, start_ns, now_s);
 
     if (is_readable && (!main->peer || peer_is_settled(main->peer))) {
@@ -319,7 +319,7 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         double interval_s = row_interval_s(log, now_s), time_s = MAX(now_s, log->last_rows_s);
         bool is_due = now_s - log->last_rows_s >= interval_s;
         Readings readings;
-        gather(log, &log->census, main, main->resident, &state->counts, (int)state->counter_count, &readings);
+        gather(log, &log->totals, main, main->resident, &state->counts, (int)state->counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, !is_due);
         if (is_due)
             write_all(log, &readings, time_s, phase, false);

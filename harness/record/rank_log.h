@@ -2,11 +2,11 @@
 #ifndef MEMCURVE_RANK_LOG_H
 #define MEMCURVE_RANK_LOG_H
 
-#include "record/census.h"
 #include "record/devices.h"
 #include "record/event_log.h"
 #include "record/milestones.h"
 #include "record/site_log.h"
+#include "record/totals.h"
 
 typedef struct {
     int rank; /* NO_RANK: the launcher's processes */
@@ -15,8 +15,8 @@ typedef struct {
     EventLog *events; /* likewise */
     Milestones *milestones;
     GPtrArray *members; /* Process: filled in before each update */
-    Census census, census_before;
-    gint64 census_ns; /* when the taking of `census` ended */
+    Totals totals, totals_before;
+    gint64 totals_ns; /* when the taking of `totals` ended */
     DeviceUse devices[GPU_MAX];
 
     guint32 marker_claim;

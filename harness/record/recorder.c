@@ -238,7 +238,7 @@ static void measure_devices(Recorder *recorder, double now_s) {
 
 /* A program has long loaded its libraries by this age, in updates. */
 static void note_missing_agent(Recorder *recorder, const RankLog *log) {
-    const Process *main = census_main(log->members, NULL);
+    const Process *main = totals_main(log->members, NULL);
     if (recorder->tree->link && main && !main->peer && !main->was_garbled && main->age > 20 &&
         main->resident.anon > 1 << 19)
         text_note(recorder->notices,

@@ -29,8 +29,8 @@ typedef struct Process {
     /* For the recorder. */
     int rank, declared_rank;
     bool is_compiler; /* or started by one. It is no part of the job's curves. */
-    bool is_in_census;
-    int64_t known_descriptors, known_threads; /* as of the last census, or of a mark since */
+    bool is_in_totals;
+    int64_t known_descriptors, known_threads; /* as of the last totals, or of a mark since */
     bool has_driver;                          /* NVIDIA's, as of the last look */
     int next_driver_look;
     bool gpu_is_known; /* whether it can be seen has been settled */

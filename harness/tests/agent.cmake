@@ -1,4 +1,4 @@
-set(agent_parts accounts heap helper mappings marks objects own_stack pace python python_api rises self stacks survey tracker
+set(agent_parts accounts heap helper mappings marks objects own_stack pace python python_api rises self stacks slow_readings tracker
   turns)
 list(TRANSFORM agent_parts REPLACE "(.+)" "../agent/\\1.c")
 set(renamed malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc mmap mmap64 munmap mremap

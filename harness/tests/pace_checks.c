@@ -23,7 +23,7 @@ int64_t heap_live_bytes(void) {
     return BASE_BYTES;
 }
 
-void survey_at_mark(int64_t now_ns) {}
+void slow_readings_at_mark(int64_t now_ns) {}
 
 static void set_up(void) {
     page.memory = &memory;

@@ -136,12 +136,12 @@ class Holders(HoldersCase):
 
     def test_a_holder_that_fills_and_empties_is_weighed_near_its_top(self):
         job = """
-from memcurve.holders.growth import HOST, Tide
+from memcurve.holders.growth import HOST, RecentLevels
 for period in (4, 99):
-    tide = Tide()
+    recent = RecentLevels()
     for poll in range(24):
-        tide.add({HOST: (100 + poll % period) << 20})
-        print(int(tide.is_low()) if poll >= 16 else "", end="")
+        recent.add({HOST: (100 + poll % period) << 20})
+        print(int(recent.is_low()) if poll >= 16 else "", end="")
     print()
 """
         self.assertEqual(self.watch("-c", job, status=None).stdout, "11101110\n00000000\n")

@@ -16,7 +16,7 @@ RISE_AT_MARKS = 48 * KIB
 OTHER_RISES = {RESIDENT: 8 * MIB, SHARED: 4 * MIB, DESCRIPTORS: 2}
 LEAST_MAPPED_GAIN = 2 * MIB
 
-TIDE_POLLS, HIGH_TIDE = 12, 0.7
+RECENT_POLLS, HIGH_SHARE = 12, 0.7
 
 
 def on_device(index: int) -> str:
@@ -43,7 +43,7 @@ class Levels:
         }
 
 
-class Tide:
+class RecentLevels:
     """Tells the high points of a level that fills and empties, as with what each epoch collects."""
 
     def __init__(self) -> None:
@@ -51,11 +51,11 @@ class Tide:
 
     def add(self, levels: dict[str, int]) -> None:
         held = sum(level for metric, level in levels.items() if metric not in (RESIDENT, MAPPED, DESCRIPTORS))
-        self.recent = [*self.recent[1 - TIDE_POLLS :], held]
+        self.recent = [*self.recent[1 - RECENT_POLLS :], held]
 
     def is_low(self) -> bool:
         lowest, highest = min(self.recent), max(self.recent)
-        return self.recent[-1] < lowest + HIGH_TIDE * (highest - lowest) - RISE_AT_MARKS
+        return self.recent[-1] < lowest + HIGH_SHARE * (highest - lowest) - RISE_AT_MARKS
 
 
 def gain(before: dict[str, int], after: dict[str, int], resource: str) -> int:

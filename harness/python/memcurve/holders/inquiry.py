@@ -9,7 +9,7 @@ from .._marks import marks
 from . import probes, roots
 from .budget import LONGEST_WALK_S, Budget, Pause
 from .census import Census
-from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, Tide, gain
+from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, RecentLevels, gain
 from .holder import Holder
 from .libraries import Survey
 from .report import send_holder, send_unheld
@@ -41,7 +41,7 @@ class Inquiry:
         self.is_child = is_forked or bool(getattr(sys.modules.get("multiprocessing"), "parent_process", bool)())
         self.first_step = first_step
         self.tracks, self.survey = Tracks(), Survey()
-        self.levels, self.tide = Levels(is_forked), Tide()
+        self.levels, self.recent = Levels(is_forked), RecentLevels()
         self.holders: dict[int, Holder] = {}
         self.window: Window | None = None
         self.most_nodes = MOST_NODES
@@ -87,9 +87,9 @@ class Inquiry:
         is_overdue = self.polls >= 2 * self.looked_at  # by now a holder may have been emptied
         is_routine = is_answered and not is_overdue
         is_wanted = self.wants_census and not (is_routine and is_as_known)
-        self.tide.add(levels)
-        may_ebb = any(not holder.bound for holder in self.holders.values())
-        if may_ebb and not self.is_urgent and self.tide.is_low():  # a holder would be weighed half empty
+        self.recent.add(levels)
+        may_empty = any(not holder.bound for holder in self.holders.values())
+        if may_empty and not self.is_urgent and self.recent.is_low():  # a holder would be weighed half empty
             is_due = False
         if is_due and is_wanted and self.budget.credit_s() > (ROUTINE_RESERVE_S if is_routine else 0):
             self.close()

@@ -7,16 +7,10 @@ import os
 FRAMEWORK, PACKAGE, USER = range(3)
 
 FRAMEWORKS = (
-    "torch",
-    "ignite",
-    "transformers",
-    "accelerate",
-    "deepspeed",
-    "numpy",
-    "pandas",
-    "datasets",
-    "safetensors",
+    *("functorch", "triton", "ignite", "transformers", "accelerate", "deepspeed"),
+    *("numpy", "pandas", "datasets", "safetensors", "pyarrow", "polars"),
 )
+FAMILIES = ("torch", "jax", "cupy")  # the beginnings of further frameworks' names
 TOOLS = ("xdist", "memcurve", "_pytest", "pluggy", "IPython", "ipykernel", "jupyter_client", "traitlets")
 OURS = os.path.dirname(os.path.dirname(__file__)) + "/"
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
@@ -28,7 +22,7 @@ def _classify(file: str) -> int:
     _, is_installed, within = file.replace("/dist-packages/", "/site-packages/").rpartition("/site-packages/")
     if is_installed:
         package = within.partition("/")[0]
-        is_framework = package in FRAMEWORKS + TOOLS or package.startswith("torch") or "lightning" in package
+        is_framework = package in FRAMEWORKS + TOOLS or package.startswith(FAMILIES) or "lightning" in package
         return FRAMEWORK if is_framework else PACKAGE
     if file in ("<string>", "<stdin>"):
         return PACKAGE

@@ -1,4 +1,4 @@
-#include "launch/roll_call.h"
+#include "launch/mpi_exit.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -26,7 +26,7 @@ static const char *pmix_of(pid_t pid) {
     return module;
 }
 
-void roll_call_look(RollCall *call, const Recorder *recorder, bool is_last) {
+void mpi_exit_look(MpiExit *call, const Recorder *recorder, bool is_last) {
     double now_s = recorder_now_s(recorder);
     bool has_steps = !isnan(recorder->first_step_s);
     if (call->library || !g_getenv("OMPI_COMM_WORLD_RANK") ||
@@ -49,7 +49,7 @@ static bool sign_on_and_off(const char *path) {
 }
 
 /* In a child, so that a library that crashes or hangs cannot take the report with it. */
-void roll_call_sign_off(const RollCall *call, GPtrArray *notices) {
+void mpi_exit_sign_off(const MpiExit *call, GPtrArray *notices) {
     pid_t pid = call->library ? fork() : -1;
     if (pid == 0) {
         sigset_t none;

@@ -2,8 +2,8 @@
  * memcurve is killed with the job; tells the user of a finding once it is sure; and serves --fail-fast.
  *
  * Each review is a child process, so the recording never waits for it and its memory is given back. */
-#ifndef MEMCURVE_LOOKOUT_H
-#define MEMCURVE_LOOKOUT_H
+#ifndef MEMCURVE_REVIEWS_H
+#define MEMCURVE_REVIEWS_H
 
 #include <sys/resource.h>
 
@@ -42,15 +42,15 @@ typedef struct {
     GHashTable *told;
     int failing_reviews;
     bool is_over_ceiling;
-} Lookout;
+} Reviews;
 
-void lookout_init(Lookout *lookout, Reviewer *reviewer, bool is_eager);
+void reviews_init(Reviews *reviews, Reviewer *reviewer, bool is_eager);
 /* After each look at the job. Starts a review if one is due. */
-void lookout_update(Lookout *lookout, Recorder *recorder);
+void reviews_update(Reviews *reviews, Recorder *recorder);
 /* Once wait4() has returned its process. */
-void lookout_take_answer(Lookout *lookout, const struct rusage *usage);
-bool lookout_sees_failure(const Lookout *lookout, double now_s);
+void reviews_take_answer(Reviews *reviews, const struct rusage *usage);
+bool reviews_sees_failure(const Reviews *reviews, double now_s);
 /* Ends a review that is under way. */
-void lookout_clear(Lookout *lookout);
+void reviews_clear(Reviews *reviews);
 
 #endif

@@ -3,8 +3,8 @@
  * The sender does not say which it is. A terminal, `timeout` and mpirun signal a process group; systemd signals a
  * cgroup; Slurm signals either all of a step's processes or only its tasks, as its administrator chooses. So a small
  * process stands beside the job, in its group, and is asked whether it got the same signal from the same sender. */
-#ifndef MEMCURVE_WITNESS_H
-#define MEMCURVE_WITNESS_H
+#ifndef MEMCURVE_SIGNAL_CHECK_H
+#define MEMCURVE_SIGNAL_CHECK_H
 
 #include <signal.h>
 #include <stdbool.h>
@@ -13,15 +13,15 @@ typedef struct {
     pid_t pid; /* 0 if there is none */
     int socket;
     pid_t group; /* the job's */
-} Witness;
+} SignalCheck;
 
 /* Where no process can be started, only a terminal's signals are known to have reached the job. */
-Witness witness_start(void);
+SignalCheck signal_check_start(void);
 /* Keeps it in the process group of `job`, which may have made one of its own. */
-void witness_follow(Witness *witness, pid_t job);
+void signal_check_follow(SignalCheck *signal_check, pid_t job);
 /* Takes up to a quarter of a second where the answer is no. */
-bool witness_has_had(Witness *witness, const siginfo_t *signal);
+bool signal_check_has_had(SignalCheck *signal_check, const siginfo_t *signal);
 /* `is_reaped` if waitpid() has returned it. */
-void witness_end(Witness *witness, bool is_reaped);
+void signal_check_end(SignalCheck *signal_check, bool is_reaped);
 
 #endif

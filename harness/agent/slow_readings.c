@@ -51,65 +51,65 @@ static int64_t resident_pages(uintptr_t start, size_t pages, size_t page_bytes) 
 
 /* Goes on where the last turn stopped, so that no turn is long. Returns whether it has come to the end. */
 static bool count_resident_pages(void) {
-    Survey *survey = &agent->survey;
+    SlowReadings *slow = &agent->slow_readings;
     size_t page_bytes = (size_t)getpagesize();
     for (int calls = 0; calls < CALLS_PER_TURN; calls++) {
-        if (survey->next_page == survey->mapping.end) {
-            survey->mapping = mappings_next_arena(survey->mapping.end);
-            survey->next_page = survey->mapping.start;
-            survey->resident_bytes = 0;
+        if (slow->next_page == slow->mapping.end) {
+            slow->mapping = mappings_next_arena(slow->mapping.end);
+            slow->next_page = slow->mapping.start;
+            slow->resident_bytes = 0;
         }
-        size_t pages = (survey->mapping.end - survey->next_page) / page_bytes;
+        size_t pages = (slow->mapping.end - slow->next_page) / page_bytes;
         if (!pages) {
-            survey->mapping = (Range){0, 0};
-            survey->next_page = 0;
+            slow->mapping = (Range){0, 0};
+            slow->next_page = 0;
             return true;
         }
         pages = pages < PAGES_PER_CALL ? pages : PAGES_PER_CALL;
-        survey->resident_bytes += resident_pages(survey->next_page, pages, page_bytes) * (int64_t)page_bytes;
-        survey->next_page += pages * page_bytes;
-        if (survey->next_page == survey->mapping.end)
-            mappings_note_resident(survey->mapping, survey->resident_bytes);
+        slow->resident_bytes += resident_pages(slow->next_page, pages, page_bytes) * (int64_t)page_bytes;
+        slow->next_page += pages * page_bytes;
+        if (slow->next_page == slow->mapping.end)
+            mappings_note_resident(slow->mapping, slow->resident_bytes);
     }
     return false;
 }
 
 /* A kernel that counts no faults is always asked. */
-static bool may_have_changed(const Errand *errand, const Moment *moment) {
-    return !moment->faults || moment->faults != errand->faults ||
-           llabs(moment->held_bytes - errand->held_bytes) >= LEAST_CHANGE_BYTES;
+static bool may_have_changed(const SlowReading *reading, const Moment *moment) {
+    return !moment->faults || moment->faults != reading->faults ||
+           llabs(moment->held_bytes - reading->held_bytes) >= LEAST_CHANGE_BYTES;
 }
 
-static void run(Errand *errand, bool (*read)(void), const Moment *moment) {
-    if (moment->now_ns < LOAD(errand->due_ns))
+static void run(SlowReading *reading, bool (*read)(void), const Moment *moment) {
+    if (moment->now_ns < LOAD(reading->due_ns))
         return;
     int64_t interval_ns = LEAST_INTERVAL_NS;
-    if (may_have_changed(errand, moment)) {
+    if (may_have_changed(reading, moment)) {
         int64_t began_ns = processor_ns();
-        errand->faults = read() ? moment->faults : 0;
-        errand->held_bytes = moment->held_bytes;
+        reading->faults = read() ? moment->faults : 0;
+        reading->held_bytes = moment->held_bytes;
         int64_t cost_ns = processor_ns() - began_ns;
         int64_t wanted_ns = (moment->now_ns - agent->memory->shared.state.begun_ns) / READINGS_PER_LIFE;
         wanted_ns = wanted_ns < cost_ns * LEAST_SHARE ? wanted_ns : cost_ns * LEAST_SHARE;
         wanted_ns = wanted_ns > cost_ns * MOST_SHARE ? wanted_ns : cost_ns * MOST_SHARE;
         interval_ns = wanted_ns > interval_ns ? wanted_ns : interval_ns;
     }
-    STORE(errand->due_ns, moment->now_ns + interval_ns);
+    STORE(reading->due_ns, moment->now_ns + interval_ns);
 }
 
-static void run_errands(void *now_ns) {
+static void take_readings(void *now_ns) {
     struct rusage usage = {0};
     getrusage(RUSAGE_SELF, &usage);
     Moment moment = {*(int64_t *)now_ns, usage.ru_minflt + usage.ru_majflt, heap_live_bytes()};
-    run(&agent->survey.free_bytes, read_free_bytes, &moment);
-    run(&agent->survey.resident_pages, count_resident_pages, &moment);
+    run(&agent->slow_readings.free_bytes, read_free_bytes, &moment);
+    run(&agent->slow_readings.resident_pages, count_resident_pages, &moment);
 }
 
-void survey_at_mark(int64_t now_ns) {
-    const Survey *survey = &agent->survey;
-    bool is_due = now_ns >= LOAD(survey->free_bytes.due_ns) || now_ns >= LOAD(survey->resident_pages.due_ns);
+void slow_readings_at_mark(int64_t now_ns) {
+    const SlowReadings *slow = &agent->slow_readings;
+    bool is_due = now_ns >= LOAD(slow->free_bytes.due_ns) || now_ns >= LOAD(slow->resident_pages.due_ns);
     if (!is_due || !LOAD(agent->counting) || !agent_try_lock(&agent->unwind_lock))
         return;
-    own_stack_run(run_errands, &now_ns);
+    own_stack_run(take_readings, &now_ns);
     agent_unlock(&agent->unwind_lock);
 }

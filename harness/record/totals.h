@@ -1,7 +1,7 @@
 /* Adds up a rank's processes. The main one can be read at any mark; the others' memory is carried from the last
- * census. */
-#ifndef MEMCURVE_CENSUS_H
-#define MEMCURVE_CENSUS_H
+ * totals. */
+#ifndef MEMCURVE_TOTALS_H
+#define MEMCURVE_TOTALS_H
 
 #include "record/tree.h"
 
@@ -20,17 +20,17 @@ typedef struct {
 
     int64_t stir, stir_at_reading;              /* moves with the other processes' pages */
     double proportional_s, proportional_cost_s; /* when the dear reading was last taken, and what it took */
-} Census;
+} Totals;
 
 /* The member that marks steps, or else the oldest large one. NULL if none can be read. */
-Process *census_main(GPtrArray *members, Process *marker);
+Process *totals_main(GPtrArray *members, Process *marker);
 /* `working_s` is the time since the job began its work, which paces the dear readings. */
-void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
+void totals_take(Totals *totals, GPtrArray *members, const Process *main, double now_s, double working_s,
                  GPtrArray *notices);
 
 /* Moves the counts of processes, threads and descriptors on to the time of a mark that `marker` made since the last
- * census. */
-void census_follow_mark(Census *census, GPtrArray *members, Process *marker, const Mark *mark);
+ * totals. */
+void totals_follow_mark(Totals *totals, GPtrArray *members, Process *marker, const Mark *mark);
 
 static inline bool process_counts_heap(const Process *process) {
     return process->peer && process->peer->state.aside == ASIDE_NONE;

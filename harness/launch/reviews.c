@@ -1,4 +1,4 @@
-#include "launch/lookout.h"
+#include "launch/reviews.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -59,21 +59,21 @@ bool review_may_write(Review *review) {
     return access(path, F_OK) != 0;
 }
 
-static _Noreturn void conduct_review(const Lookout *lookout, const char *folder) {
+static _Noreturn void conduct_review(const Reviews *reviews, const char *folder) {
     /* The job comes first, for the processor and for memory. */
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     G_GNUC_UNUSED bool is_modest = score >= 0 && write(score, "1000", 4) > 0;
-    if (!lookout->is_eager)
+    if (!reviews->is_eager)
         setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), NICENESS));
     signal(SIGTERM, SIG_DFL);
     mask_termination(SIG_UNBLOCK);
     Review review = {folder, json_pack("{s[]}", "alarms")};
-    lookout->reviewer(folder, &review);
-    _exit(json_dumpfd(review.answer, lookout->answer, 0) != 0);
+    reviews->reviewer(folder, &review);
+    _exit(json_dumpfd(review.answer, reviews->answer, 0) != 0);
 }
 
-void lookout_init(Lookout *lookout, Reviewer *reviewer, bool is_eager) {
-    *lookout = (Lookout){.reviewer = reviewer,
+void reviews_init(Reviews *reviews, Reviewer *reviewer, bool is_eager) {
+    *reviews = (Reviews){.reviewer = reviewer,
                          .is_eager = is_eager,
                          .next_s = is_eager ? EAGER_FIRST_S : FIRST_WITHOUT_STEPS_S,
                          .needed_bytes = FIRST_NEED_BYTES,
@@ -103,12 +103,12 @@ static void add_up_levels(const Recorder *recorder, double levels[ROLE_COUNT]) {
 }
 
 /* A steady job is spared the cost. Other watchers' ranks cannot be seen from here, so they always may have news. */
-static bool may_have_news(const Lookout *lookout, const Recorder *recorder, const double levels[ROLE_COUNT]) {
+static bool may_have_news(const Reviews *reviews, const Recorder *recorder, const double levels[ROLE_COUNT]) {
     bool has_risen = false;
     for (Role role = 0; role < ROLE_COUNT; role++)
-        has_risen |= metric_traits(role)->is_gated && levels[role] - lookout->levels[role] > metric_traits(role)->floor;
-    return has_risen || lookout->failing_reviews || !identity_is_alone(recorder->identity) ||
-           recorder_now_s(recorder) - lookout->last_s > QUIET_INTERVAL_S;
+        has_risen |= metric_traits(role)->is_gated && levels[role] - reviews->levels[role] > metric_traits(role)->floor;
+    return has_risen || reviews->failing_reviews || !identity_is_alone(recorder->identity) ||
+           recorder_now_s(recorder) - reviews->last_s > QUIET_INTERVAL_S;
 }
 
 /* What is left of the host's memory, or the cgroup's. */
@@ -122,63 +122,63 @@ static double room_bytes(const Recorder *recorder) {
     return (double)capacity - held * MAX(recorder->identity->local_watchers, 1);
 }
 
-static void start_review(Lookout *lookout, Recorder *recorder) {
+static void start_review(Reviews *reviews, Recorder *recorder) {
     recorder_flush(recorder);
-    lookout->last_s = recorder_now_s(recorder);
-    lookout->answer = memfd_create("memcurve-review", MFD_CLOEXEC);
-    pid_t pid = lookout->answer < 0 ? -1 : fork();
+    reviews->last_s = recorder_now_s(recorder);
+    reviews->answer = memfd_create("memcurve-review", MFD_CLOEXEC);
+    pid_t pid = reviews->answer < 0 ? -1 : fork();
     if (pid == 0)
-        conduct_review(lookout, recorder->folder);
-    if (pid < 0 && lookout->answer >= 0)
-        close(lookout->answer);
-    lookout->pid = MAX(pid, 0);
-    tree_ignore(recorder->tree, lookout->pid);
+        conduct_review(reviews, recorder->folder);
+    if (pid < 0 && reviews->answer >= 0)
+        close(reviews->answer);
+    reviews->pid = MAX(pid, 0);
+    tree_ignore(recorder->tree, reviews->pid);
 }
 
-void lookout_update(Lookout *lookout, Recorder *recorder) {
+void reviews_update(Reviews *reviews, Recorder *recorder) {
     double now_s = recorder_now_s(recorder), levels[ROLE_COUNT];
-    if (!lookout->is_eager && !lookout->has_seen_steps && !isnan(recorder->first_step_s)) {
-        lookout->has_seen_steps = true;
-        lookout->next_s = now_s + FIRST_S;
-        lookout->spent_s = MIN(lookout->spent_s, PROCESSOR_SHARE * now_s); /* start-up must not delay the first */
-        add_up_levels(recorder, lookout->levels);
+    if (!reviews->is_eager && !reviews->has_seen_steps && !isnan(recorder->first_step_s)) {
+        reviews->has_seen_steps = true;
+        reviews->next_s = now_s + FIRST_S;
+        reviews->spent_s = MIN(reviews->spent_s, PROCESSOR_SHARE * now_s); /* start-up must not delay the first */
+        add_up_levels(recorder, reviews->levels);
     }
     double room = room_bytes(recorder);
-    lookout->room_bytes = fmax(lookout->room_bytes, room);
+    reviews->room_bytes = fmax(reviews->room_bytes, room);
     /* A job that races to its limit would be killed before its next review. The room can be halved only a few times. */
-    bool is_pressing = room < lookout->room_bytes / 2 && !lookout->is_eager;
+    bool is_pressing = room < reviews->room_bytes / 2 && !reviews->is_eager;
     double affordable_s =
-        PROCESSOR_SHARE * now_s + (lookout->failing_reviews || is_pressing ? ALLOWANCE_WHEN_FAILING_S : 0);
-    if (lookout->pid || (now_s < lookout->next_s && !is_pressing) ||
-        (!lookout->is_eager && lookout->spent_s > affordable_s))
+        PROCESSOR_SHARE * now_s + (reviews->failing_reviews || is_pressing ? ALLOWANCE_WHEN_FAILING_S : 0);
+    if (reviews->pid || (now_s < reviews->next_s && !is_pressing) ||
+        (!reviews->is_eager && reviews->spent_s > affordable_s))
         return;
     /* In a cgroup that is nearly full, a review could be what kills the job. */
-    if (!lookout->is_eager && room < 2 * (double)lookout->needed_bytes)
+    if (!reviews->is_eager && room < 2 * (double)reviews->needed_bytes)
         return;
-    double working_s = lookout->has_seen_steps ? now_s - recorder->first_step_s : now_s;
-    if (now_s >= lookout->next_s)
-        lookout->next_s = now_s + MIN(working_s * (lookout->is_eager ? EAGER_SPACING : SPACING), LONGEST_INTERVAL_S);
-    lookout->room_bytes = room;
+    double working_s = reviews->has_seen_steps ? now_s - recorder->first_step_s : now_s;
+    if (now_s >= reviews->next_s)
+        reviews->next_s = now_s + MIN(working_s * (reviews->is_eager ? EAGER_SPACING : SPACING), LONGEST_INTERVAL_S);
+    reviews->room_bytes = room;
     add_up_levels(recorder, levels);
-    if (!(lookout->is_eager || may_have_news(lookout, recorder, levels)) || !reviews_for_all(recorder))
+    if (!(reviews->is_eager || may_have_news(reviews, recorder, levels)) || !reviews_for_all(recorder))
         return;
-    memcpy(lookout->levels, levels, sizeof levels);
-    start_review(lookout, recorder);
+    memcpy(reviews->levels, levels, sizeof levels);
+    start_review(reviews, recorder);
 }
 
-static void take_alarms(Lookout *lookout, const json_t *alarms) {
-    g_autoptr(GHashTable) before = g_steal_pointer(&lookout->sightings);
-    lookout->sightings = g_hash_table_new(NULL, NULL);
+static void take_alarms(Reviews *reviews, const json_t *alarms) {
+    g_autoptr(GHashTable) before = g_steal_pointer(&reviews->sightings);
+    reviews->sightings = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < json_array_size(alarms); i++) {
         const json_t *alarm = json_array_get(alarms, i);
         gpointer key = (gpointer)g_intern_string(json_get_text(alarm, "key"));
         AlarmKind kind = (AlarmKind)json_integer_value(json_object_get(alarm, "kind"));
         int sightings = GPOINTER_TO_INT(g_hash_table_lookup(before, key)) + 1;
-        g_hash_table_insert(lookout->sightings, key, GINT_TO_POINTER(sightings));
+        g_hash_table_insert(reviews->sightings, key, GINT_TO_POINTER(sightings));
         bool is_sure = json_is_true(json_object_get(alarm, "has_lasted")) &&
                        (kind == ALARM_CERTAIN || sightings >= SIGHTINGS_TO_TELL);
         /* With --fail-fast the whole answer is about to follow. */
-        if (is_sure && !lookout->is_eager && g_hash_table_add(lookout->told, key))
+        if (is_sure && !reviews->is_eager && g_hash_table_add(reviews->told, key))
             fprintf(stderr, "\nmemcurve: %s\n%s\n", HEADINGS[kind], json_get_text(alarm, "text"));
     }
 }
@@ -187,32 +187,32 @@ static double seconds_of(struct timeval time) {
     return (double)time.tv_sec + (double)time.tv_usec / G_USEC_PER_SEC;
 }
 
-void lookout_take_answer(Lookout *lookout, const struct rusage *usage) {
-    lookout->pid = 0;
-    lookout->spent_s += seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime);
-    lookout->needed_bytes = (int64_t)usage->ru_maxrss * 1024;
-    g_autoptr(json_t) answer = lseek(lookout->answer, 0, SEEK_SET) == 0 ? json_loadfd(lookout->answer, 0, NULL) : NULL;
-    close(lookout->answer);
+void reviews_take_answer(Reviews *reviews, const struct rusage *usage) {
+    reviews->pid = 0;
+    reviews->spent_s += seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime);
+    reviews->needed_bytes = (int64_t)usage->ru_maxrss * 1024;
+    g_autoptr(json_t) answer = lseek(reviews->answer, 0, SEEK_SET) == 0 ? json_loadfd(reviews->answer, 0, NULL) : NULL;
+    close(reviews->answer);
     if (!answer)
         return;
     Outlook outlook = (Outlook)json_integer_value(json_object_get(answer, "outlook"));
-    lookout->failing_reviews = outlook == OUTLOOK_HEALTHY ? 0 : lookout->failing_reviews + 1;
-    lookout->is_over_ceiling = outlook == OUTLOOK_OVER_CEILING;
-    take_alarms(lookout, json_object_get(answer, "alarms"));
+    reviews->failing_reviews = outlook == OUTLOOK_HEALTHY ? 0 : reviews->failing_reviews + 1;
+    reviews->is_over_ceiling = outlook == OUTLOOK_OVER_CEILING;
+    take_alarms(reviews, json_object_get(answer, "alarms"));
 }
 
-bool lookout_sees_failure(const Lookout *lookout, double now_s) {
-    return lookout->is_over_ceiling ||
-           (lookout->failing_reviews >= REVIEWS_FOR_CERTAINTY && now_s >= EARLIEST_GROWTH_S);
+bool reviews_sees_failure(const Reviews *reviews, double now_s) {
+    return reviews->is_over_ceiling ||
+           (reviews->failing_reviews >= REVIEWS_FOR_CERTAINTY && now_s >= EARLIEST_GROWTH_S);
 }
 
-void lookout_clear(Lookout *lookout) {
-    if (lookout->pid) {
-        kill(lookout->pid, SIGTERM);
-        kill(lookout->pid, SIGCONT);
-        waitpid(lookout->pid, NULL, 0);
-        close(lookout->answer);
+void reviews_clear(Reviews *reviews) {
+    if (reviews->pid) {
+        kill(reviews->pid, SIGTERM);
+        kill(reviews->pid, SIGCONT);
+        waitpid(reviews->pid, NULL, 0);
+        close(reviews->answer);
     }
-    g_hash_table_unref(lookout->sightings);
-    g_hash_table_unref(lookout->told);
+    g_hash_table_unref(reviews->sightings);
+    g_hash_table_unref(reviews->told);
 }

@@ -1,4 +1,4 @@
-#include "record/census.h"
+#include "record/totals.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,7 @@ static bool is_counted(const Process *process, const Process *main) {
     return process->resident.anon >= 0 && (process->age > 1 || process == main);
 }
 
-Process *census_main(GPtrArray *members, Process *marker) {
+Process *totals_main(GPtrArray *members, Process *marker) {
     if (marker)
         return marker;
     int64_t largest = 0;
@@ -53,10 +53,10 @@ static int64_t foreign_shared_bytes(Process *process) {
 
 /* Often enough for some dozens of readings in a short run, and in the long run at most 0.5% of a core.
  * Workers that take no page faults and give nothing back hardly need reading. */
-static bool proportional_is_due(const Census *census, double now_s, double working_s) {
-    double cost = census->proportional_cost_s;
-    bool has_stirred = llabs(census->stir - census->stir_at_reading) >= STIR_PAGES;
-    return now_s - census->proportional_s >= (has_stirred ? CLAMP(working_s / 32, 3 * cost, 200 * cost) : 400 * cost);
+static bool proportional_is_due(const Totals *totals, double now_s, double working_s) {
+    double cost = totals->proportional_cost_s;
+    bool has_stirred = llabs(totals->stir - totals->stir_at_reading) >= STIR_PAGES;
+    return now_s - totals->proportional_s >= (has_stirred ? CLAMP(working_s / 32, 3 * cost, 200 * cost) : 400 * cost);
 }
 
 /* Less the main process's own anonymous memory, which moves too fast to be taken off a moment later. */
@@ -92,41 +92,41 @@ static void note_blind_spot(const Process *process, GPtrArray *notices) {
 }
 
 static bool has_joined(const Process *process, int64_t time_ns) {
-    return !process->is_in_census && process->resident.anon >= 0 && process->peer &&
+    return !process->is_in_totals && process->resident.anon >= 0 && process->peer &&
            process->peer->state.begun_ns <= time_ns;
 }
 
-/* An agent says when its process began, but none says when it ended. So those that have gone since the census still
+/* An agent says when its process began, but none says when it ended. So those that have gone since the totals still
  * count, until others take their place. */
-static void count_heads(Census *census, GPtrArray *members, const Process *main, int64_t time_ns) {
+static void count_heads(Totals *totals, GPtrArray *members, const Process *main, int64_t time_ns) {
     bool any_joined = false;
     for (guint i = 0; i < members->len; i++)
         any_joined |= has_joined(members->pdata[i], time_ns);
     int64_t most = 0;
-    census->processes = census->descriptors = census->threads = 0;
+    totals->processes = totals->descriptors = totals->threads = 0;
     for (guint i = 0; i < members->len; i++) {
         const Process *process = members->pdata[i];
-        if (process->is_in_census ? process != main && process->gone && any_joined : !has_joined(process, time_ns))
+        if (process->is_in_totals ? process != main && process->gone && any_joined : !has_joined(process, time_ns))
             continue;
-        int64_t descriptors = process->is_in_census ? process->known_descriptors : process->descriptors;
-        census->processes++;
+        int64_t descriptors = process->is_in_totals ? process->known_descriptors : process->descriptors;
+        totals->processes++;
         if (process != main)
-            census->threads += process->is_in_census ? process->known_threads : process->resident.threads;
-        census->descriptors = descriptors < 0 || census->descriptors < 0 ? -1 : census->descriptors + descriptors;
+            totals->threads += process->is_in_totals ? process->known_threads : process->resident.threads;
+        totals->descriptors = descriptors < 0 || totals->descriptors < 0 ? -1 : totals->descriptors + descriptors;
         most = MAX(most, descriptors);
     }
-    census->most_descriptors = census->processes > 1 || census->most_descriptors ? most : 0;
+    totals->most_descriptors = totals->processes > 1 || totals->most_descriptors ? most : 0;
 }
 
-void census_follow_mark(Census *census, GPtrArray *members, Process *marker, const Mark *mark) {
+void totals_follow_mark(Totals *totals, GPtrArray *members, Process *marker, const Mark *mark) {
     if (mark->descriptors >= 0 && marker->known_descriptors >= 0)
         marker->known_descriptors = MIN(mark->descriptors, G_MAXINT32);
-    if (marker->is_in_census)
-        count_heads(census, members, marker, mark->time_ns);
+    if (marker->is_in_totals)
+        count_heads(totals, members, marker, mark->time_ns);
 }
 
 /* Bytes add up over processes. What a job's own counter means is not known, so only the main process's counts. */
-static void add_counters(Census *census, const Peer *peer) {
+static void add_counters(Totals *totals, const Peer *peer) {
     for (size_t i = 0; i < peer->state.counter_count; i++) {
         const char *name = peer_counter_name(peer, i);
         Metric metric = metric_from_name(name ? name : "");
@@ -134,65 +134,65 @@ static void add_counters(Census *census, const Peer *peer) {
         if (value == CHANNEL_ABSENT || !(metric.device >= 0 || metric.role == ROLE_PINNED || metric.role == ROLE_POOL))
             continue;
         int place = 0;
-        while (place < census->counter_count && census->counters[place].metric != name)
+        while (place < totals->counter_count && totals->counters[place].metric != name)
             place++;
         if (place == CHANNEL_COUNTERS)
             continue;
-        if (place == census->counter_count)
-            census->counters[census->counter_count++] = (__typeof__(*census->counters)){name, 0};
-        census->counters[place].value += CLAMP(value, 0, (int64_t)1 << 48);
+        if (place == totals->counter_count)
+            totals->counters[totals->counter_count++] = (__typeof__(*totals->counters)){name, 0};
+        totals->counters[place].value += CLAMP(value, 0, (int64_t)1 << 48);
     }
 }
 
-void census_take(Census *census, GPtrArray *members, const Process *main, double now_s, double working_s,
+void totals_take(Totals *totals, GPtrArray *members, const Process *main, double now_s, double working_s,
                  GPtrArray *notices) {
     Resident others = {0};
     int64_t foreign = 0, unseen_anon = 0;
-    census->heap = census->heap_free = census->mapped = census->counter_count = 0;
-    census->has_lost_mappings = false;
-    census->stir = main->resident.shared / 4096;
+    totals->heap = totals->heap_free = totals->mapped = totals->counter_count = 0;
+    totals->has_lost_mappings = false;
+    totals->stir = main->resident.shared / 4096;
     for (guint i = 0; i < members->len; i++) {
         Process *process = members->pdata[i];
-        process->is_in_census = is_counted(process, main) || (process->peer && process->resident.anon >= 0);
+        process->is_in_totals = is_counted(process, main) || (process->peer && process->resident.anon >= 0);
         process->known_descriptors = process->descriptors;
         process->known_threads = process->resident.threads;
         if (!is_counted(process, main))
             continue;
-        census->has_lost_mappings |= process->peer && process->peer->state.lost & LOST_MAPPINGS;
+        totals->has_lost_mappings |= process->peer && process->peer->state.lost & LOST_MAPPINGS;
         foreign += foreign_shared_bytes(process);
         note_blind_spot(process, notices);
         if (process == main)
             continue;
-        census->stir +=
+        totals->stir +=
             STIR_PAGES + 2 * (int64_t)process->stat.faults + (process->resident.anon + process->resident.shared) / 4096;
         others.anon += process->resident.anon;
         others.shared += process->resident.shared;
         if (process->peer)
-            add_counters(census, process->peer);
+            add_counters(totals, process->peer);
         if (process_counts_heap(process)) {
-            census->heap_free += CLAMP(process->peer->state.counts.heap_free, 0, (int64_t)1 << 48);
-            census->heap += CLAMP(process->peer->state.counts.heap, 0, (int64_t)1 << 48);
-            census->mapped += CLAMP(process->peer->state.counts.mapped, 0, (int64_t)1 << 48);
+            totals->heap_free += CLAMP(process->peer->state.counts.heap_free, 0, (int64_t)1 << 48);
+            totals->heap += CLAMP(process->peer->state.counts.heap, 0, (int64_t)1 << 48);
+            totals->mapped += CLAMP(process->peer->state.counts.mapped, 0, (int64_t)1 << 48);
         } else {
             unseen_anon += process->resident.anon;
         }
     }
-    count_heads(census, members, main, INT64_MIN);
-    census->has_unseen_heap = unseen_anon > SMALL_BYTES;
+    count_heads(totals, members, main, INT64_MIN);
+    totals->has_unseen_heap = unseen_anon > SMALL_BYTES;
 
     if (others.anon < SMALL_BYTES) {
-        census->anon = others.anon;
-        census->file = 0;
-        census->shared = MAX(main->resident.shared + others.shared - foreign, 0);
-    } else if (!census->has_workers || proportional_is_due(census, now_s, working_s)) {
+        totals->anon = others.anon;
+        totals->file = 0;
+        totals->shared = MAX(main->resident.shared + others.shared - foreign, 0);
+    } else if (!totals->has_workers || proportional_is_due(totals, now_s, working_s)) {
         double began_s = proc_own_processor_s();
         Resident sum = sum_proportional(members, main, notices), own = proc_resident(main->pid);
-        census->proportional_cost_s = proc_own_processor_s() - began_s;
-        census->proportional_s = now_s;
-        census->has_workers = true;
-        census->stir_at_reading = census->stir;
-        census->anon = own.anon < 0 ? census->anon : MAX(sum.anon, 0);
-        census->file = own.anon < 0 ? census->file : MAX(sum.file - own.file, 0);
-        census->shared = MAX(sum.shared - foreign, 0);
+        totals->proportional_cost_s = proc_own_processor_s() - began_s;
+        totals->proportional_s = now_s;
+        totals->has_workers = true;
+        totals->stir_at_reading = totals->stir;
+        totals->anon = own.anon < 0 ? totals->anon : MAX(sum.anon, 0);
+        totals->file = own.anon < 0 ? totals->file : MAX(sum.file - own.file, 0);
+        totals->shared = MAX(sum.shared - foreign, 0);
     }
 }

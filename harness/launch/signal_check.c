@@ -1,4 +1,4 @@
-#include "launch/witness.h"
+#include "launch/signal_check.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 
 #include "probe/proc.h"
 
-/* A sender that goes through a list of processes gets so long to reach the witness. */
+/* A sender that goes through a list of processes gets so long to reach this one. */
 static const struct timespec SENDING_TIME = {.tv_nsec = 250000000};
 enum { ANSWER_TIME_MS = 5000 };
 
@@ -51,10 +51,10 @@ static _Noreturn void testify(int socket, const ProcStat *own) {
     _exit(0);
 }
 
-Witness witness_start(void) {
+SignalCheck signal_check_start(void) {
     int sockets[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) != 0)
-        return (Witness){0};
+        return (SignalCheck){0};
     ProcStat own = {0};
     proc_stat(getpid(), &own);
     sigset_t all, before;
@@ -67,35 +67,35 @@ Witness witness_start(void) {
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (pid < 0)
         close(sockets[0]);
-    return (Witness){MAX(pid, 0), sockets[0], getpgrp()};
+    return (SignalCheck){MAX(pid, 0), sockets[0], getpgrp()};
 }
 
-void witness_follow(Witness *witness, pid_t job) {
-    pid_t group = witness->pid ? getpgid(job) : -1;
-    if (group < 0 || group == witness->group)
+void signal_check_follow(SignalCheck *signal_check, pid_t job) {
+    pid_t group = signal_check->pid ? getpgid(job) : -1;
+    if (group < 0 || group == signal_check->group)
         return;
-    witness->group = group;
+    signal_check->group = group;
     /* A group in another session cannot be joined, and then it is enough to leave ours. */
-    if (setpgid(witness->pid, group) != 0)
-        setpgid(witness->pid, witness->pid);
+    if (setpgid(signal_check->pid, group) != 0)
+        setpgid(signal_check->pid, signal_check->pid);
 }
 
-bool witness_has_had(Witness *witness, const siginfo_t *signal) {
+bool signal_check_has_had(SignalCheck *signal_check, const siginfo_t *signal) {
     Question question = {signal->si_signo, signal->si_pid};
     bool answer = false;
-    if (witness->pid && send(witness->socket, &question, sizeof question, MSG_NOSIGNAL) == sizeof question &&
-        poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, ANSWER_TIME_MS) == 1 &&
-        read(witness->socket, &answer, sizeof answer) == sizeof answer)
+    if (signal_check->pid && send(signal_check->socket, &question, sizeof question, MSG_NOSIGNAL) == sizeof question &&
+        poll(&(struct pollfd){signal_check->socket, POLLIN, 0}, 1, ANSWER_TIME_MS) == 1 &&
+        read(signal_check->socket, &answer, sizeof answer) == sizeof answer)
         return answer;
-    witness_end(witness, false);
+    signal_check_end(signal_check, false);
     return signal->si_code == SI_KERNEL && (signal->si_signo != SIGHUP || getsid(0) != getpid());
 }
 
-void witness_end(Witness *witness, bool is_reaped) {
-    if (!witness->pid)
+void signal_check_end(SignalCheck *signal_check, bool is_reaped) {
+    if (!signal_check->pid)
         return;
-    close(witness->socket);
-    if (!is_reaped && kill(witness->pid, SIGKILL) == 0)
-        waitpid(witness->pid, NULL, 0);
-    witness->pid = 0;
+    close(signal_check->socket);
+    if (!is_reaped && kill(signal_check->pid, SIGKILL) == 0)
+        waitpid(signal_check->pid, NULL, 0);
+    signal_check->pid = 0;
 }
