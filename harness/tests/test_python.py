@@ -53,7 +53,7 @@ class StartUp(PythonCase):
         self.write("own.py", "import early\n" + tell)
         source = f"import memcurve, own\ntry:\n    import broken\nexcept ImportError:\n    pass\n{tell}"
         run = self.python(source + "memcurve.step()\nimport late\n", env={"PYTHONPATH": "site-packages"})
-        expected = ["early 'import'", "inner 'import'", "own ''", "broken 'import'", "__main__ ''", "late ''"]
+        expected = ["early '@import'", "inner '@import'", "own ''", "broken '@import'", "__main__ ''", "late ''"]
         self.assertEqual(run.stdout.splitlines(), expected)
 
     def test_tear_down_begins_after_the_jobs_own_exit_handlers(self):

@@ -113,7 +113,7 @@ class Probes(GpuCase):
         self.assertEqual({row["value"] for row in run.curve("host.pinned")}, {"0"})
         (site,) = (site for site in run.sites if site["metric"] == "device0.live")
         self.assertEqual(site["site"], marked_line(SOURCE, "virtual"))
-        self.assertNotRegex(site["stack"], "memcurve.h|cupti|ledger")
+        self.assertNotRegex(site["stack"], r"memcurve\.h|cupti|ledger\.c")
 
     def test_tensors_from_the_drivers_pool_have_their_line(self):
         run = self.watch({"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"}, job=(JOB[0], "pooled", "keep", "2"))

@@ -31,7 +31,7 @@ class Twins(TorchCase):
         self.assert_blames(leaky, marked_line(TWINS / "loss_accumulation.py"), "train", ranks=(0, 1))
         self.assert_held(leaky, "loss_accumulation.py", "total", "detach")
         self.assertEqual(fixed.ranks, [0, 1])
-        self.assertIn("flight recorder", fixed.stderr)
+        self.assertIn("flight recorder", " ".join(site["excused"] for site in fixed.sites))
         self.assertTrue((fixed.folder / "curves" / "launcher-0.csv").exists())
 
     def test_handler_registration(self):
