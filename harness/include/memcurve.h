@@ -24,7 +24,8 @@ enum memcurve_request {
     MEMCURVE_REQUEST_DESCRIBE = 5,
     MEMCURVE_REQUEST_ALLOCATED = 6,
     MEMCURVE_REQUEST_RELEASED = 7,
-    MEMCURVE_REQUEST_EVENT = 8
+    MEMCURVE_REQUEST_EVENT = 8,
+    MEMCURVE_REQUEST_ROLE = 11
 };
 
 static inline void memcurve_send_(int request, const char *name, const void *pointer, int64_t value) {
@@ -83,6 +84,12 @@ static inline void memcurve_allocated(const char *metric, const void *block, siz
 /* Ends what memcurve_allocated() began. */
 static inline void memcurve_released(const void *block) {
     memcurve_send_(MEMCURVE_REQUEST_RELEASED, NULL, block, 0);
+}
+
+/* Says what the memory is for that this thread allocates from now on: "parameters", "gradients", "optimizer",
+ * "activations", "data" or "code". NULL, or any other word, ends that. A peak's owners are shown with their roles. */
+static inline void memcurve_role(const char *role) {
+    memcurve_send_(MEMCURVE_REQUEST_ROLE, role, NULL, 0);
 }
 
 #ifdef __cplusplus
