@@ -78,6 +78,14 @@ void sources_classify(const Policy *policy, const Stack *stack, Role role, CodeL
 /* Whether the container is a part of what a library keeps by design. */
 bool sources_own_holder(const Policy *policy, const Holder *holder);
 
+/* purposes.c. It remembers frames, so it must not outlive the stacks that it is asked about. */
+typedef struct Purposes Purposes;
+Purposes *purposes_new(const Policy *policy);
+void purposes_free(Purposes *purposes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Purposes, purposes_free)
+/* Never PURPOSE_UNKNOWN. */
+Purpose purposes_find(Purposes *purposes, const Stack *stack);
+
 /* An owner that may take more yet. */
 typedef struct {
     Owner owner;

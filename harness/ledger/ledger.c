@@ -151,6 +151,7 @@ RankLedger *ledger_make(const RankCurves *rank, const char *source, const Policy
                            .host = rank->host,
                            .is_log = rank->source != NULL,
                            .curves = g_new(CurveSummary, rank->curves->len + 1),
+                           .peaks = peaks_make(rank, policy),
                            .holders = g_ptr_array_ref(rank->holders),
                            .largest_lines = lines_largest(rank),
                            .ran_out_of = ran_out_of(rank),
@@ -195,6 +196,7 @@ void ledger_free(RankLedger *ledger) {
         g_free(curve->overview.points);
     }
     g_free(ledger->curves);
+    g_array_unref(ledger->peaks);
     g_ptr_array_unref(ledger->holders);
     g_array_unref(ledger->largest_lines);
     g_free(ledger);

@@ -7,6 +7,7 @@
 #define MEMCURVE_LEDGER_H
 
 #include "detect/trend.h"
+#include "ledger/peaks.h"
 #include "model/phase.h"
 #include "model/policy.h"
 #include "model/rank.h"
@@ -177,6 +178,7 @@ struct RankLedger {
     bool is_log;               /* of another tool, whose clock and steps may mean anything */
     CurveSummary *curves;      /* inner metrics before outer ones */
     int curve_count;
+    GArray *peaks;         /* Peak */
     GPtrArray *holders;    /* Holder: every sighting */
     GArray *largest_lines; /* LineAmount */
     Resource ran_out_of;

@@ -3,7 +3,7 @@
 #define MEMCURVE_POLICY_H
 
 #include "base/error.h"
-#include "model/curve.h"
+#include "model/peak.h"
 
 typedef enum { LIMIT_GROWTH, LIMIT_PEAK, LIMIT_SKEW, LIMIT_CAPACITY, LIMIT_KINDS } LimitKind;
 
@@ -41,12 +41,21 @@ typedef struct {
     const char *setting; /* that makes it smaller; may be empty */
 } LibraryStore;
 
+/* What the memory is for that is allocated under some functions: a row of roles.csv. */
+typedef struct {
+    Purpose purpose;
+    const char *file;      /* a part of the path of a Python file or a native library; interned */
+    GStrv functions;       /* patterns with * and ? */
+    bool covers_callbacks; /* it holds for the user's code too, where they call that */
+} PurposeRule;
+
 typedef enum { WARM_UP_FOUND, WARM_UP_STEPS, WARM_UP_PERCENT, WARM_UP_SECONDS } WarmUpKind;
 
 typedef struct {
-    GArray *limits;       /* Limit */
-    GArray *suppressions; /* Suppression */
-    const GArray *stores; /* LibraryStore; borrowed, and may be NULL */
+    GArray *limits;         /* Limit */
+    GArray *suppressions;   /* Suppression */
+    const GArray *stores;   /* LibraryStore; borrowed, and may be NULL */
+    const GArray *purposes; /* PurposeRule; likewise */
     WarmUpKind warm_up_kind;
     double warm_up;
     const char *warm_up_text;

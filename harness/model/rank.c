@@ -13,6 +13,7 @@ RankCurves *rank_curves_new(int rank) {
                            .device = -1,
                            .curves = g_ptr_array_new_with_free_func((GDestroyNotify)curve_free),
                            .sites = g_ptr_array_new_with_free_func(site_curve_free),
+                           .peaks = recorded_peaks_new(),
                            .events = events_new(),
                            .holders = g_ptr_array_new_with_free_func(g_free)};
     return curves;
@@ -21,6 +22,7 @@ RankCurves *rank_curves_new(int rank) {
 void rank_curves_free(RankCurves *rank) {
     g_ptr_array_unref(rank->curves);
     g_ptr_array_unref(rank->sites);
+    g_array_unref(rank->peaks);
     g_array_unref(rank->events);
     g_ptr_array_unref(rank->holders);
     g_free(rank);

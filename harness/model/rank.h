@@ -5,7 +5,7 @@
 #include "model/curve.h"
 #include "model/event.h"
 #include "model/holder.h"
-#include "model/stack.h"
+#include "model/peak.h"
 
 /* A reading taken after step N, while no steps were coming, is at step N plus this. Before the first step it is at 0.
  */
@@ -31,6 +31,7 @@ typedef struct {
     int device;          /* its own; -1 if not known */
     GPtrArray *curves;   /* Curve */
     GPtrArray *sites;    /* SiteCurve */
+    GArray *peaks;       /* RecordedPeak */
     GArray *events;      /* Event */
     GPtrArray *holders;  /* Holder: every sighting, in order */
     Resource killed_for; /* what the kernel killed it for, if anything */

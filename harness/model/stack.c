@@ -3,7 +3,7 @@
 #include <string.h>
 
 Stack *stack_new(const OwnedFrame *frames, size_t count) {
-    Stack *stack = g_rc_box_alloc(sizeof *stack + count * sizeof *frames);
+    Stack *stack = g_atomic_rc_box_alloc(sizeof *stack + count * sizeof *frames);
     stack->count = count;
     for (size_t i = 0; i < count; i++)
         stack->frames[i] = frames[i];
@@ -11,11 +11,43 @@ Stack *stack_new(const OwnedFrame *frames, size_t count) {
 }
 
 Stack *stack_ref(Stack *stack) {
-    return g_rc_box_acquire(stack);
+    return g_atomic_rc_box_acquire(stack);
 }
 
 void stack_unref(Stack *stack) {
-    g_rc_box_release(stack);
+    g_atomic_rc_box_release(stack);
+}
+
+static guint stack_hash(gconstpointer data) {
+    const Stack *stack = data;
+    guint hash = 0;
+    for (const OwnedFrame *owned = stack->frames; owned < stack->frames + stack->count; owned++)
+        hash = hash * 31 + g_direct_hash(owned->frame.file) + (guint)owned->frame.line + (guint)owned->frame.offset;
+    return hash;
+}
+
+static gboolean stack_equal(gconstpointer a, gconstpointer b) {
+    const Stack *first = a, *second = b;
+    for (size_t i = 0; i < first->count && first->count == second->count; i++) {
+        const Frame *own = &first->frames[i].frame, *other = &second->frames[i].frame;
+        if (own->module != other->module || own->offset != other->offset || own->file != other->file ||
+            own->function != other->function || own->line != other->line || own->source != other->source ||
+            first->frames[i].ownership != second->frames[i].ownership)
+            return FALSE;
+    }
+    return first->count == second->count;
+}
+
+GHashTable *stack_set_new(void) {
+    return g_hash_table_new_full(stack_hash, stack_equal, (GDestroyNotify)stack_unref, NULL);
+}
+
+Stack *stack_set_add(GHashTable *set, const OwnedFrame *frames, size_t count) {
+    g_autoptr(Stack) stack = stack_new(frames, count);
+    Stack *known = g_hash_table_lookup(set, stack);
+    if (!known)
+        g_hash_table_add(set, known = g_steal_pointer(&stack));
+    return known;
 }
 
 static char *place_of(const Frame *frame) {
@@ -52,6 +84,22 @@ const char *stack_library(const Stack *stack) {
         if (frame->ownership != OWNED_BY_RUNTIME)
             return frame == stack_site_frame(stack) ? NULL : library_of(&frame->frame);
     return NULL;
+}
+
+static const char *package_of(const Frame *frame) {
+    static const char INSTALLED[] = "-packages/";
+    const char *folder = g_strrstr(*frame->module ? frame->module : frame->file, INSTALLED);
+    g_autofree char *name =
+        folder ? g_strndup(folder + strlen(INSTALLED), strcspn(folder + strlen(INSTALLED), "/.")) : NULL;
+    return name && *name && strcmp(name, "memcurve") != 0 ? g_intern_string(name) : NULL;
+}
+
+const char *stack_package(const Stack *stack) {
+    const OwnedFrame *site = stack_site_frame(stack);
+    const char *package = NULL;
+    for (size_t depth = site ? (size_t)(site - stack->frames) + 1 : 0; depth > 0 && !package; depth--)
+        package = package_of(&stack->frames[depth - 1].frame);
+    return package;
 }
 
 bool stack_matches(const Stack *stack, const char *pattern) {

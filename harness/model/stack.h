@@ -28,7 +28,7 @@ typedef struct {
     Ownership ownership;
 } OwnedFrame;
 
-/* Shared, and never changed once it is made. */
+/* Shared, also between threads, and never changed once it is made. */
 typedef struct {
     size_t count;
     OwnedFrame frames[]; /* innermost first */
@@ -39,12 +39,20 @@ Stack *stack_ref(Stack *stack);
 void stack_unref(Stack *stack);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stack, stack_unref)
 
+/* Ranks run the same code, so they share their stacks through such a set. It takes no lock. */
+GHashTable *stack_set_new(void);
+/* The set's stack of these frames, which lasts as long as the set does. */
+Stack *stack_set_add(GHashTable *set, const OwnedFrame *frames, size_t count);
+
 /* The frame that a user should look at: the innermost of the highest ownership. NULL if there are no frames. */
 const OwnedFrame *stack_site_frame(const Stack *stack);
 /* That frame as "FILE:LINE", or as "FUNCTION (MODULE+0xOFFSET)" where it has no line. Interned. */
 const char *stack_site(const Stack *stack);
 /* The library below the site in which the block was taken, or NULL. Interned. */
 const char *stack_library(const Stack *stack);
+/* The installed Python package that the site calls, or else that it is in, by the name of its folder; or NULL.
+ * Interned. */
+const char *stack_package(const Stack *stack);
 /* Whether `pattern`, which may hold * and ?, is found in the text of any frame. */
 bool stack_matches(const Stack *stack, const char *pattern);
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "store/libraries.h"
+#include "store/purposes.h"
 
 /* One run or log on its way into the results. */
 typedef struct {
@@ -22,6 +23,7 @@ void results_free(Results *results) {
     g_ptr_array_unref(results->decisions);
     g_ptr_array_unref(results->ledgers);
     g_clear_pointer(&results->stores, g_array_unref);
+    g_clear_pointer(&results->purposes, g_array_unref);
     json_decref(results->manifest);
     g_free(results);
 }
@@ -85,7 +87,11 @@ static bool load_run(Results *results, const Run *run, const Policy *rules, cons
     g_autoptr(GError) unread = NULL;
     if (!results->stores && !(results->stores = libraries_read_shipped(&unread)))
         text_note(results->notices, "%s", unread->message);
+    g_clear_error(&unread);
+    if (!results->purposes && !(results->purposes = purposes_read_shipped(&unread)))
+        text_note(results->notices, "%s", unread->message);
     policy.stores = results->stores;
+    policy.purposes = results->purposes;
     g_autoptr(GPtrArray) ledgers = g_ptr_array_new();
     Input input = {results, &policy, is_named ? g_intern_string(source) : NULL, ledgers};
     CurveFilter filter = {options->log.columns, options->last_step};

@@ -217,6 +217,35 @@ char *report_sites_csv(const Results *results) {
     return records_csv(site_rows(results), SITE_COLUMNS);
 }
 
+static void add_peak_row(GString *csv, int rank, const Peak *peak, const PeakOwner *owner) {
+    csv_add_number(csv, rank);
+    csv_add_text(csv, peak->name);
+    csv_add_text(csv, peak->phase);
+    csv_add_number(csv, floor(peak->at[AXIS_STEP]));
+    csv_add_number(csv, peak->bytes);
+    csv_add_number(csv, owner ? owner->bytes : peak->rest);
+    csv_add_text(csv, owner ? owner->site : NULL);
+    csv_add_text(csv, purpose_name(owner ? owner->purpose : PURPOSE_OTHER));
+    csv_add_text(csv, owner ? owner->package : NULL);
+    csv_add_text(csv, owner ? owner->process : NULL);
+    csv_end_row(csv);
+}
+
+/* A large job has millions of these rows, so they go straight into the text. */
+char *report_peaks_csv(const Results *results) {
+    GString *csv = g_string_new("rank,metric,phase,step,peak,bytes,site,role,package,process\n");
+    for (guint i = 0; i < results->ledgers->len; i++) {
+        const RankLedger *ledger = results->ledgers->pdata[i];
+        const Peak *peak = NULL;
+        for (guint j = 0; (peak = peak_at(ledger->peaks, j)); j++) {
+            for (int k = 0; k < peak->owner_count; k++)
+                add_peak_row(csv, ledger->rank, peak, &peak->owners[k]);
+            add_peak_row(csv, ledger->rank, peak, NULL);
+        }
+    }
+    return g_string_free(csv, FALSE);
+}
+
 char *report_json(const Results *results) {
     g_autofree char *conclusion = summary_conclusion(results);
     json_t *notices = json_array();

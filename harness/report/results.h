@@ -16,9 +16,9 @@ typedef struct {
     Verdict verdict; /* of the curves */
     ExitStatus status;
 
-    /* What the rulings and findings point into. */
+    /* What the rulings and findings point into. Each RankLedger has its rank's peaks. */
     GPtrArray *ledgers, *decisions;
-    GArray *stores; /* LibraryStore; NULL until a run has needed them */
+    GArray *stores, *purposes; /* LibraryStore and PurposeRule; NULL until a run has needed them */
 } Results;
 
 /* notices.c. What a decision has to say beside its findings. */

@@ -87,6 +87,18 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
     }
 }
 
+/* A peak counts only if its curve was read as far as that. */
+static void filter_peaks(RankCurves *rank, const CurveFilter *filter) {
+    for (guint i = rank->peaks->len; i-- > 0;) {
+        const RecordedPeak *peak = &g_array_index(rank->peaks, RecordedPeak, i);
+        bool has_curve = false;
+        for (guint j = 0; j < rank->curves->len; j++)
+            has_curve |= ((const Curve *)rank->curves->pdata[j])->name == peak->metric;
+        if (!has_curve || (filter->last_step > 0 && peak->at[AXIS_STEP] > filter->last_step))
+            g_array_remove_index(rank->peaks, i);
+    }
+}
+
 typedef struct {
     int rank;
     const char *folder;
@@ -106,8 +118,9 @@ typedef struct {
     RankReader *reader;
     void *context;
     GArray *files; /* RankFile */
+    GHashTable *stacks;
     gint next;
-    GMutex lock; /* for the symbols, which all ranks share */
+    GMutex lock; /* for the symbols and the stacks, which all ranks share */
 } Reading;
 
 static void *read_ranks(void *shared) {
@@ -117,13 +130,14 @@ static void *read_ranks(void *shared) {
         g_autofree char *path = g_strdup_printf("%s/curves/rank-%d.csv", file->folder, file->rank);
         g_autoptr(RankCurves) rank = rank_curves_new(file->rank);
         g_mutex_lock(&reading->lock);
-        bool is_read = stacks_read(file->folder, rank, reading->symbols, &file->error) &&
+        bool is_read = stacks_read(file->folder, rank, reading->symbols, reading->stacks, &file->error) &&
                        events_read(file->folder, rank, &file->error);
         holders_read(rank, rank->holders);
         g_mutex_unlock(&reading->lock);
         is_read = is_read && curves_read(readable_path(reading->run, path), reading->filter, rank, &file->error);
         if (!is_read)
             break;
+        filter_peaks(rank, reading->filter);
         place_rank(rank, reading->run->watchers);
         file->made = reading->reader(reading->context, rank);
     }
@@ -143,7 +157,8 @@ bool run_read_ranks(const Run *run, const CurveFilter *filter, Symbols *symbols,
                 files, &(RankFile){.rank = g_array_index(numbers, int, j), .folder = run->folders->pdata[i]}, 1);
     }
     g_array_sort(files, by_rank);
-    Reading reading = {run, filter, symbols, reader, context, .files = files};
+    g_autoptr(GHashTable) stacks = stack_set_new();
+    Reading reading = {run, filter, symbols, reader, context, .files = files, .stacks = stacks};
     GThread *threads[MAX_THREADS] = {0};
     guint count = MIN(MIN(files->len / RANKS_PER_THREAD, g_get_num_processors()), MAX_THREADS);
     for (guint i = 1; i < count; i++)

@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "store/peaks.h"
 #include "store/secrets.h"
 #include "symbols/ownership.h"
 
@@ -118,9 +119,10 @@ typedef struct {
 
 typedef struct {
     Symbols *symbols;
-    GArray *frames;    /* NamedFrame */
-    GHashTable *first; /* a frame's number to its place in `frames`, plus 1 */
-    GHashTable *sites; /* a stack's number to its SiteCurve */
+    GArray *frames;                       /* NamedFrame */
+    GHashTable *first;                    /* a frame's number to its place in `frames`, plus 1 */
+    GHashTable *known;                    /* the stacks of all ranks */
+    GHashTable *stacks, *metrics, *sites; /* a stack's number to its Stack, its metric and its SiteCurve */
     RankCurves *rank;
 } Reader;
 
@@ -199,15 +201,28 @@ static bool read_stack(void *context, const Row *row, GError **error) {
             g_array_append_vals(owned, &(OwnedFrame){frames[i].frame, frames[i].ownership}, 1);
     }
     drop_observer(owned);
-    g_autoptr(Stack) stack = stack_new((const OwnedFrame *)owned->data, owned->len);
-    SiteCurve *curve = rank_curves_add_site(reader->rank, interned(row, 1), stack);
-    g_hash_table_insert(reader->sites, GINT_TO_POINTER(whole_number(row, 0)), curve);
+    gpointer number = GINT_TO_POINTER(whole_number(row, 0));
+    g_hash_table_insert(reader->stacks, number,
+                        stack_set_add(reader->known, (const OwnedFrame *)owned->data, owned->len));
+    g_hash_table_insert(reader->metrics, number, (gpointer)interned(row, 1));
     return true;
+}
+
+/* It is made with its first reading, so that a stack which only peaks use takes no part in growth. */
+static SiteCurve *site_of(Reader *reader, int id) {
+    gpointer number = GINT_TO_POINTER(id);
+    SiteCurve *site = g_hash_table_lookup(reader->sites, number);
+    Stack *stack = site ? NULL : g_hash_table_lookup(reader->stacks, number);
+    if (stack) {
+        site = rank_curves_add_site(reader->rank, g_hash_table_lookup(reader->metrics, number), stack);
+        g_hash_table_insert(reader->sites, number, site);
+    }
+    return site;
 }
 
 static bool read_bytes(void *context, const Row *row, GError **error) {
     Reader *reader = context;
-    SiteCurve *site = is_data(row) ? g_hash_table_lookup(reader->sites, GINT_TO_POINTER(whole_number(row, 0))) : NULL;
+    SiteCurve *site = is_data(row) ? site_of(reader, whole_number(row, 0)) : NULL;
     if (!site)
         return true;
     SiteReading reading;
@@ -225,13 +240,16 @@ static bool read_part(const char *folder, int rank, const char *part, RowReader 
     return !g_file_test(path, G_FILE_TEST_EXISTS) || table_read_file(path, ',', read_row, reader, error);
 }
 
-bool stacks_read(const char *folder, RankCurves *rank, Symbols *symbols, GError **error) {
+bool stacks_read(const char *folder, RankCurves *rank, Symbols *symbols, GHashTable *known, GError **error) {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(NamedFrame));
     g_autoptr(GHashTable) first = g_hash_table_new(NULL, NULL), sites = g_hash_table_new(NULL, NULL);
-    Reader reader = {symbols, frames, first, sites, rank};
+    g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL), metrics = g_hash_table_new(NULL, NULL);
+    g_autofree char *peaks = path_of(folder, rank->rank, "peaks");
+    Reader reader = {symbols, frames, first, known, stacks, metrics, sites, rank};
     return read_part(folder, rank->rank, "frames", read_frame, &reader, error) &&
            read_part(folder, rank->rank, "stacks", read_stack, &reader, error) &&
-           read_part(folder, rank->rank, "bytes", read_bytes, &reader, error);
+           read_part(folder, rank->rank, "bytes", read_bytes, &reader, error) &&
+           peaks_read(peaks, stacks, rank->peaks, error);
 }
 
 bool stacks_symbolise(const char *folder, int rank, Symbols *symbols, GError **error) {

@@ -21,7 +21,8 @@ void stack_writer_free(StackWriter *writer);
 
 /* Puts names into the rank's frames file, so that the folder can be read where the programs are not. */
 bool stacks_symbolise(const char *folder, int rank, Symbols *symbols, GError **error);
-/* Adds the rank's sites to it. Frames that still lack names, as after a kill, get them now. */
-bool stacks_read(const char *folder, RankCurves *rank, Symbols *symbols, GError **error);
+/* Adds the rank's sites and peaks to it. Frames that still lack names, as after a kill, get them now. `known` is from
+ * stack_set_new(). */
+bool stacks_read(const char *folder, RankCurves *rank, Symbols *symbols, GHashTable *known, GError **error);
 
 #endif

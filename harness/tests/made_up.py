@@ -25,12 +25,17 @@ def native(function, library="libtorch_cpu.so"):
     return (f"/lib/{library}", "", "", function, LIBRARY)
 
 
-def python(file, number=1):
-    return ("", f"/lib/site-packages/{file}", number, "call", FRAMEWORK)
+def python(file, number=1, function="call"):
+    return ("", f"/lib/site-packages/{file}", number, function, FRAMEWORK)
 
 
 def line(number, file="train.py"):
     return ("", f"/job/{file}", number, "<module>", USER)
+
+
+def held(amount, *frames, role="", process=""):
+    """One stack's part of a peak. Frames are innermost first."""
+    return (amount, frames, role, process)
 
 
 def write_csv(path, header, rows):
@@ -45,6 +50,7 @@ class Rank:
     def __init__(self, steps=300, device=None):
         self.steps, self.device = steps, device
         self.growth, self.stacks, self.events = defaultdict(list), [], []
+        self.high_points = []
         self.facts, self.limits, self.ended = {}, {}, {"how": "finished"}
         self.earlier_programs, self.later_programs = [], []
         if device is not None:
@@ -73,6 +79,11 @@ class Rank:
         holder |= {"retained_at": retained_at and f"/job/train.py:{retained_at}"}
         return self.says("holder", json.dumps(holder), at)
 
+    def peaks(self, metric, total, *parts, phase="train", at=None):
+        """A brief peak after step `at`, or else after the last. Its parts come from held()."""
+        self.high_points.append((self.name(metric), phase, at or self.steps, total, parts))
+        return self
+
     def says(self, kind, text, at=None):
         self.events.append((at or self.steps, kind, text))
         return self
@@ -99,8 +110,15 @@ class Rank:
         return values
 
     def write(self, folder, rank):
-        rows, events, frames, stacks, amounts = [], [], [], [], []
+        rows, events, frames, stacks, amounts, peaks = [], [], [], [], [], []
         began = 0
+
+        def add_stack(metric, own):
+            first = len(frames) + 1
+            frames.extend((first + i, frame[0], 16 * (first + i), *frame[1:]) for i, frame in enumerate(own))
+            stacks.append((len(stacks) + 1, metric, " ".join(map(str, range(first, len(frames) + 1)))))
+            return len(stacks)
+
         for program in (*self.earlier_programs, self, *self.later_programs):
             steps = range(1, program.steps + 1)
             times = [round((began + step) * STEP_S, 3) for step in range(program.steps + 2)]
@@ -112,18 +130,26 @@ class Rank:
             events += [(0, 0, times[0], "program", "")] if began else []
             events += [(step, 0, times[step], kind, text) for step, kind, text in program.events]
             for metric, own, amount in program.stacks:
-                first, number = len(frames) + 1, len(stacks) + 1
-                frames += [(first + i, frame[0], 16 * (first + i), *frame[1:]) for i, frame in enumerate(own)]
-                stacks.append((number, metric, " ".join(map(str, range(first, len(frames) + 1)))))
+                number = add_stack(metric, own)
                 amounts += [(number, 0, 0, 0, 0)] if began else []
                 amounts += [(number, step, 0, times[step], round(amount(step))) for step in steps[::3]]
+            for metric, phase, step, total, parts in program.high_points:
+                time = round(times[step] + STEP_S / 2, 3)
+                rows.append((rank, time, step, 0, phase, metric, total))
+                peak = (metric, phase, step, 0, time, total)
+                peaks.append((*peak, "", "", "", ""))
+                peaks += [(*peak, add_stack(metric, own), role, process, size) for size, own, role, process in parts]
             began += program.steps + 50
+        rows.sort(key=lambda row: row[1])
         write_csv(folder / f"curves/rank-{rank}.csv", "rank,time_s,step,epoch,phase,metric,value", rows)
         write_csv(folder / f"events/rank-{rank}.csv", "step,epoch,time_s,kind,text", events)
         prefix = f"stacks/rank-{rank}"
         write_csv(folder / f"{prefix}-frames.csv", "frame,module,offset,file,line,function,ownership", frames)
         write_csv(folder / f"{prefix}-stacks.csv", "stack,metric,frames", stacks)
         write_csv(folder / f"{prefix}-bytes.csv", "stack,step,epoch,time_s,bytes", amounts)
+        if peaks:
+            header = "metric,phase,step,epoch,time_s,peak,stack,role,process,bytes"
+            write_csv(folder / f"{prefix}-peaks.csv", header, peaks)
 
 
 def write_job(folder, *ranks, memory=128 * GIB):
