@@ -1,7 +1,6 @@
 /* What an account says beside its growth and its owners: pace, phases, peaks and the points for its charts. */
 #include "ledger/draft.h"
 
-enum { OVERVIEW_POINTS = SKETCH_POINTS / 4 }; /* for each of the three parts of an attempt */
 /* The phase that put the level there is the first to reach this share of it. */
 static const double LEVEL_REACHED = 0.9;
 /* A peak is one of the highest if it has this share of their height above the line. */
@@ -144,20 +143,35 @@ void describe_stretch(const Draft *draft, const Track *judged) {
         account->ended_rise = find_ended_rise(draft);
 }
 
+static double highest_peak(const Track *track) {
+    double peak = -INFINITY;
+    for (const Point *point = track->points; point != track_end(track); point++)
+        peak = MAX(peak, point->peak);
+    return peak;
+}
+
+/* The last step's peak covers all that follows the steps, which is drawn where it happened. */
+static double own_peak(const Curve *curve, const Point *point) {
+    for (const Attempt *attempt = curve->attempts; attempt < curve->attempts + curve->attempt_count; attempt++)
+        if (point + 1 == track_end(&attempt->marked) && highest_peak(&attempt->tail) >= point->peak)
+            return point->high;
+    return point->peak;
+}
+
 /* Adds at most `most` points. */
-static void draw(const Track *track, Axis axis, size_t most, Sketch *sketch) {
+static void draw(const Curve *curve, const Track *track, Axis axis, size_t most, Sketch *sketch) {
     size_t count = MIN(track->count, most);
     sketch->points = g_renew(SketchPoint, sketch->points, (size_t)sketch->count + count);
     for (size_t i = 0; i < count; i++) {
         const Point *first = &track->points[i * track->count / count],
                     *end = &track->points[(i + 1) * track->count / count];
-        double x = 0, mean = 0, low = first->low, high = first->peak, points = (double)(end - first);
+        double x = 0, mean = 0, low = first->low, high = first->high, points = (double)(end - first);
         guint16 phases = 0;
         for (const Point *point = first; point < end; point++) {
             x += point->at[axis];
             mean += point->mean;
             low = MIN(low, point->low);
-            high = MAX(high, point->peak);
+            high = MAX(high, point + 1 == track_end(track) ? own_peak(curve, point) : point->peak);
             phases |= point->phases;
         }
         sketch->points[sketch->count++] =
@@ -165,21 +179,25 @@ static void draw(const Track *track, Axis axis, size_t most, Sketch *sketch) {
     }
 }
 
-Sketch describe_sketch(const Track *track, Axis axis, size_t most_points) {
+Sketch describe_sketch(const Curve *curve, const Track *track, Axis axis, size_t most_points) {
     Sketch sketch = {0};
-    draw(track, axis, most_points, &sketch);
+    draw(curve, track, axis, most_points, &sketch);
     return sketch;
 }
 
-Sketch describe_overview(const Curve *curve) {
+Sketch describe_overview(const Curve *curve, size_t most_points) {
     Sketch sketch = {0};
     double reached_s = -INFINITY;
     for (const Attempt *attempt = curve->attempts; attempt < curve->attempts + curve->attempt_count; attempt++) {
-        const Track *const parts[] = {&attempt->head, &attempt->marked, &attempt->tail};
+        /* Where the steps are few, the samples between them are still there, each at its own time. */
+        bool is_timed =
+            attempt->timed.count && attempt->timed.points[0].at[AXIS_TIME] >= attempt->marked.points[0].at[AXIS_TIME];
+        const Track *const parts[] = {&attempt->head, is_timed ? &attempt->timed : &attempt->marked,
+                                      is_timed ? &(Track){0} : &attempt->tail};
         for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
-            if (!parts[i]->count || !(parts[i]->points[0].at[AXIS_TIME] >= reached_s))
+            if (!parts[i]->count || !(parts[i]->points[0].at[AXIS_TIME] >= reached_s - CURVE_MAX_CLOCK_SLIP_S))
                 continue;
-            draw(parts[i], AXIS_TIME, OVERVIEW_POINTS, &sketch);
+            draw(curve, parts[i], AXIS_TIME, most_points / (i == 1 ? 2 : 4), &sketch);
             reached_s = parts[i]->points[parts[i]->count - 1].at[AXIS_TIME];
         }
     }

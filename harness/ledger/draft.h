@@ -49,8 +49,8 @@ Line growth_of_part(const Account *account, const Series *part);
 
 /* describe.c */
 void describe_stretch(const Draft *draft, const Track *judged);
-Sketch describe_sketch(const Track *track, Axis axis, size_t most_points);
-Sketch describe_overview(const Curve *curve);
+Sketch describe_sketch(const Curve *curve, const Track *track, Axis axis, size_t most_points);
+Sketch describe_overview(const Curve *curve, size_t most_points);
 
 /* lines.c. An array of CodeLine, of those that move between these positions. */
 GArray *lines_gather(const Draft *draft, double from, double to);

@@ -87,7 +87,7 @@ static void open_account(Draft *draft, const CurveSummary *summary) {
     Track judged = stretch->kind == STRETCH_START_UP ? draft->piece.track : growth_measure(draft);
     describe_stretch(draft, &judged);
     account->sketch =
-        describe_sketch(&draft->piece.track, stretch->axis,
+        describe_sketch(draft->curve, &draft->piece.track, stretch->axis,
                         summary->rank < FULLY_DRAWN_RANKS || account_grows(account) ? SKETCH_POINTS : SPREAD_POINTS);
     lines_measure(draft);
     if (metric_resource(summary->metric) == RESOURCE_DESCRIPTORS)
@@ -101,25 +101,26 @@ static void add_curve(RankLedger *ledger, Draft blank, const char *source, const
     if (!pieces->len)
         return;
     CurveSummary *summary = &ledger->curves[ledger->curve_count++];
-    *summary = (CurveSummary){.ledger = ledger,
-                              .rank = ledger->rank,
-                              .own_device = blank.rank->device,
-                              .source = source,
-                              .name = curve->name,
-                              .metric = curve->metric,
-                              .is_total = curve->is_total,
-                              .is_maximum = curve->is_maximum,
-                              .capacity_is_own = curve->capacity_is_own,
-                              .capacity = curve->capacity,
-                              .resolution = curve->resolution,
-                              .peak = curve->peak,
-                              .capacity_name = curve->capacity_name,
-                              .peak_phase = curve->peak_phase,
-                              .phases = g_memdup2(curve->phases, (size_t)curve->phase_count * sizeof(PhaseSummary)),
-                              .phase_count = curve->phase_count,
-                              .overview = pieces->len > 1 ? describe_overview(curve) : (Sketch){0},
-                              .accounts = g_new(Account, pieces->len),
-                              .account_count = (int)pieces->len};
+    *summary = (CurveSummary){
+        .ledger = ledger,
+        .rank = ledger->rank,
+        .own_device = blank.rank->device,
+        .source = source,
+        .name = curve->name,
+        .metric = curve->metric,
+        .is_total = curve->is_total,
+        .is_maximum = curve->is_maximum,
+        .capacity_is_own = curve->capacity_is_own,
+        .capacity = curve->capacity,
+        .resolution = curve->resolution,
+        .peak = curve->peak,
+        .capacity_name = curve->capacity_name,
+        .peak_phase = curve->peak_phase,
+        .phases = g_memdup2(curve->phases, (size_t)curve->phase_count * sizeof(PhaseSummary)),
+        .phase_count = curve->phase_count,
+        .overview = describe_overview(curve, ledger->rank < FULLY_DRAWN_RANKS ? SKETCH_POINTS : SKETCH_POINTS / 4),
+        .accounts = g_new(Account, pieces->len),
+        .account_count = (int)pieces->len};
     for (guint i = 0; i < pieces->len; i++) {
         Draft draft = blank;
         draft.piece = g_array_index(pieces, Piece, i);

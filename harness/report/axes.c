@@ -81,6 +81,32 @@ void axes_line(const Axes *axes, const char *classes, double x1, double y1, doub
     g_string_append(axes->out, "\"/>");
 }
 
+/* Out along the top, and back along the bottom. */
+void axes_range(const Axes *axes, const char *colour, const Sketch *sketch) {
+    const SketchPoint *points = sketch->points;
+    int count = sketch->count;
+    bool has_width = false;
+    for (int i = 0; i < count; i++)
+        has_width |= points[i].high - points[i].low > (axes->top - axes->bottom) / 200;
+    if (!has_width)
+        return;
+    g_string_append_printf(axes->out, "<polygon class=\"range %s\" points=\"", colour);
+    for (int i = 0; i < 2 * count; i++) {
+        const SketchPoint *point = &points[i < count ? i : 2 * count - 1 - i];
+        axes_point(axes, point->x, i < count ? point->high : point->low);
+    }
+    g_string_append(axes->out, "\"/>");
+}
+
+void axes_curve(const Axes *axes, const char *colour, const char *label, const Sketch *sketch) {
+    g_string_append(axes->out, "<g>");
+    axes_range(axes, colour, sketch);
+    markup_add(axes->out, "<polyline class=\"%s\" data-label=\"%s\" points=\"", colour, label);
+    for (int i = 0; i < sketch->count; i++)
+        axes_point(axes, sketch->points[i].x, sketch->points[i].mean);
+    g_string_append(axes->out, "\"/></g>");
+}
+
 void axes_shade(const Axes *axes, const char *colour, const char *name, double from, double to) {
     markup_add(axes->out, "<rect class=\"shade %s\" data-phase=\"%s\" x=\"%ld\" width=\"%ld\" y=\"%d\" height=\"%d\"/>",
                colour, name, across(axes, from),

@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_AXES_H
 #define MEMCURVE_AXES_H
 
-#include "model/curve.h"
+#include "ledger/ledger.h"
 
 typedef struct {
     GString *out;
@@ -24,6 +24,10 @@ void axes_begin(Axes *axes);
 void axes_point(const Axes *axes, double x, double y);
 /* A straight line; `classes` are from chart.css. */
 void axes_line(const Axes *axes, const char *classes, double x1, double y1, double x2, double y2);
+/* A tint from the lows to the highs, if they are apart. */
+void axes_range(const Axes *axes, const char *colour, const Sketch *sketch);
+/* The line of the means in that tint. Every curve is drawn through this, so that none loses a spike. */
+void axes_curve(const Axes *axes, const char *colour, const char *label, const Sketch *sketch);
 void axes_shade(const Axes *axes, const char *colour, const char *name, double from, double to);
 void axes_key(Axes *axes, KeyKind kind, const char *colour, const char *label);
 /* With `standalone` the result is a file of its own, with its style in it. */

@@ -2,11 +2,12 @@
 
 #include <math.h>
 
-#include "report/axes.h"
-#include "report/markup.h"
 #include "report/wording.h"
 
 static const char *const COLOURS[CHART_MAX_LINES] = {"c0", "c1", "c2", "c3", "c4", "c5", "c6", "c7"};
+
+/* A limit above so many times a curve's top would flatten the curve, and is only named. */
+static const double NEAR_LIMIT = 2;
 
 Chart *chart_new(char *title) {
     return g_memdup2(&(Chart){.title = title, .crowd = g_ptr_array_new()}, sizeof(Chart));
@@ -29,6 +30,36 @@ void chart_free(Chart *chart) {
     g_free(chart);
 }
 
+static void add_ceiling(Axes *axes, const Ruling *lead, const char *what, double ceiling) {
+    bool is_inside = ceiling >= axes->bottom && ceiling <= axes->top;
+    g_autofree char *label =
+        g_strdup_printf("%s %s%s", what, wording_amount(lead, ceiling).text, is_inside ? "" : ", off the chart");
+    axes_line(axes, "limit ink", axes->left, ceiling, axes->right, ceiling);
+    axes_key(axes, KEY_LIMIT, "ink", label);
+}
+
+/* NaN unless the curve came near to it. */
+static double near_capacity(const Ruling *ruling) {
+    return ruling->curve->capacity < NEAR_LIMIT * ruling->curve->peak ? ruling->curve->capacity : NAN;
+}
+
+void chart_include_limits(Axes *axes, const Ruling *ruling) {
+    const double limits[] = {ruling->limits[LIMIT_PEAK], near_capacity(ruling)}, top = axes->top;
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        if (limits[i] < NEAR_LIMIT * top) {
+            axes->top = fmax(axes->top, limits[i]);
+            axes->bottom = fmin(axes->bottom, limits[i]);
+        }
+    }
+}
+
+void chart_add_limits(Axes *axes, const Ruling *ruling) {
+    if (!isnan(ruling->limits[LIMIT_PEAK]))
+        add_ceiling(axes, ruling, "peak limit", ruling->limits[LIMIT_PEAK]);
+    if (!isnan(near_capacity(ruling)))
+        add_ceiling(axes, ruling, "capacity", near_capacity(ruling));
+}
+
 /* Start-up and tear-down would squeeze all the rest into a thin strip, so they do not lower the floor. */
 static void include(Axes *axes, const Ruling *ruling, double *peak) {
     for (int i = 0; i < ruling->account->sketch.count; i++) {
@@ -36,9 +67,7 @@ static void include(Axes *axes, const Ruling *ruling, double *peak) {
         axes->left = fmin(axes->left, point->x);
         axes->right = fmax(axes->right, point->x);
         axes->top = fmax(axes->top, point->mean);
-        /* The last point of a stretch reaches on into the next one. */
-        *peak = fmax(*peak, i + 1 == ruling->account->sketch.count && ruling->curve->account_count > 1 ? point->mean
-                                                                                                       : point->high);
+        *peak = fmax(*peak, point->high);
         if (i >= ruling->account->sketch.count / 40 && !(point->x > ruling_trend(ruling)->end))
             axes->bottom = fmin(axes->bottom, point->low);
     }
@@ -54,11 +83,12 @@ static Axes frame_of(GString *out, const Chart *chart, double *peak) {
         include(&axes, chart->crowd->pdata[i], peak);
     axes.bottom = isfinite(axes.bottom) ? axes.bottom : 0;
     /* Nor may a spike flatten the growth that is to be shown. */
-    bool hides_growth = lead->exceeded[LIMIT_GROWTH] && ruling_trend(lead)->shape != SHAPE_RISING_PEAKS &&
+    bool hides_growth = lead->exceeded[LIMIT_GROWTH] && !lead->exceeded[LIMIT_PEAK] &&
+                        ruling_trend(lead)->shape != SHAPE_RISING_PEAKS &&
                         *peak - axes.bottom > 4 * (axes.top - axes.bottom);
     axes.top = hides_growth ? axes.top : *peak;
-    if (lead->limits[LIMIT_PEAK] < 2 * axes.top)
-        axes.top = fmax(axes.top, lead->limits[LIMIT_PEAK]);
+    if (!hides_growth)
+        chart_include_limits(&axes, lead);
     /* Or a few bytes of jitter would fill the chart. */
     double range = fmax(axes.top - axes.bottom,
                         lead->growing ? fmax(4, 1e-5 * fabs(axes.top)) : fmax(traits->floor, 0.005 * fabs(axes.top)));
@@ -67,21 +97,6 @@ static Axes frame_of(GString *out, const Chart *chart, double *peak) {
     axes.top = axes.bottom + 1.12 * range;
     axes.right = axes.right > axes.left ? axes.right : axes.left + fmax(1, 1e-6 * fabs(axes.left));
     return axes;
-}
-
-/* From the lows to the highs: out along the top, and back along the bottom. */
-static void add_range(const Axes *axes, const char *colour, const SketchPoint *points, int count) {
-    bool has_width = false;
-    for (int i = 0; i < count; i++)
-        has_width |= points[i].high - points[i].low > (axes->top - axes->bottom) / 200;
-    if (!has_width)
-        return;
-    g_string_append_printf(axes->out, "<polygon class=\"range %s\" points=\"", colour);
-    for (int i = 0; i < 2 * count; i++) {
-        const SketchPoint *point = &points[i < count ? i : 2 * count - 1 - i];
-        axes_point(axes, point->x, i < count ? point->high : point->low);
-    }
-    g_string_append(axes->out, "\"/>");
 }
 
 static void add_crowd(Axes *axes, GPtrArray *crowd) {
@@ -103,7 +118,7 @@ static void add_crowd(Axes *axes, GPtrArray *crowd) {
         if (is_met[at])
             spread[count++] = spread[at];
     g_autofree char *label = g_strdup_printf("spread of %u ranks", crowd->len);
-    add_range(axes, "c7", spread, count);
+    axes_range(axes, "c7", &(Sketch){spread, count});
     axes_key(axes, KEY_AREA, "c7", label);
 }
 
@@ -166,12 +181,6 @@ static void add_fit(Axes *axes, const Ruling *lead) {
     }
 }
 
-static void add_ceiling(Axes *axes, const Ruling *lead, const char *what, double ceiling) {
-    g_autofree char *label = g_strdup_printf("%s %s", what, wording_amount(lead, ceiling).text);
-    axes_line(axes, "limit ink", axes->left, ceiling, axes->right, ceiling);
-    axes_key(axes, KEY_LIMIT, "ink", label);
-}
-
 static void draw_forecast(GString *out, const Chart *chart, bool standalone) {
     const Ruling *lead = chart->lines[0].ruling;
     const Forecast *forecast = &lead->forecast;
@@ -226,18 +235,12 @@ void chart_draw(GString *out, const Chart *chart, bool standalone) {
     }
     for (int i = chart->line_count; i-- > 0;) {
         const Ruling *ruling = chart->lines[i].ruling;
-        add_range(&axes, COLOURS[i + shift], ruling->account->sketch.points, ruling->account->sketch.count);
-        markup_add(out, "<polyline class=\"%s\" data-label=\"%s\" points=\"", COLOURS[i + shift],
-                   chart->lines[i].label);
-        for (int j = 0; j < ruling->account->sketch.count; j++)
-            axes_point(&axes, ruling->account->sketch.points[j].x, ruling->account->sketch.points[j].mean);
-        g_string_append(out, "\"/>");
+        axes_curve(&axes, COLOURS[i + shift], chart->lines[i].label, &ruling->account->sketch);
     }
     add_fit(&axes, lead);
     g_autofree char *beyond = g_strdup_printf("peaks reach %s, off the chart", wording_amount(lead, peak).text);
     if (peak > axes.top)
         axes_key(&axes, KEY_AREA, COLOURS[shift], beyond);
-    if (!isnan(lead->limits[LIMIT_PEAK]))
-        add_ceiling(&axes, lead, "peak limit", lead->limits[LIMIT_PEAK]);
+    chart_add_limits(&axes, lead);
     axes_end(&axes, chart->title, standalone);
 }

@@ -2,6 +2,7 @@
 #ifndef MEMCURVE_CHART_H
 #define MEMCURVE_CHART_H
 
+#include "report/axes.h"
 #include "report/results.h"
 
 enum { CHART_MAX_LINES = 8 };
@@ -36,8 +37,13 @@ void chart_free(Chart *chart);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chart, chart_free)
 /* Draws nothing for a chart without lines. */
 void chart_draw(GString *out, const Chart *chart, bool standalone);
+/* For the peak limit and the capacity: the first widens the plot to those that are near, and the second draws them. */
+void chart_include_limits(Axes *axes, const Ruling *ruling);
+void chart_add_limits(Axes *axes, const Ruling *ruling);
 
-/* timeline.c: the whole of a curve with its stretches; NULL for one that has a single stretch. */
+/* timeline.c. Whether the curve has a spike outside the ruling's stretch, which that stretch's chart cannot show. */
+bool timeline_has_other_spike(const Ruling *ruling);
+/* The whole of a curve with its stretches; NULL if the chart of the ruling's stretch shows as much. */
 Chart *timeline_of(const Ruling *ruling, bool is_emulated);
 void timeline_draw(GString *out, const Chart *chart, bool standalone);
 

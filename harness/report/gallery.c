@@ -121,7 +121,11 @@ static bool add_curves(Gallery *gallery, const Ruling *ruling) {
 
 static void add_timeline(Gallery *gallery, const Ruling *ruling) {
     g_autofree char *metric = metric_label(ruling);
-    Chart *chart = gallery->timelines < MAX_TIMELINES ? timeline_of(ruling, gallery->results->emulated) : NULL;
+    bool is_wanted = gallery->timelines < MAX_TIMELINES || timeline_has_other_spike(ruling);
+    if (!is_wanted || gallery->charts->len >= MAX_CHARTS ||
+        !g_hash_table_add(gallery->drawn, g_strdup_printf("%p", (void *)ruling->curve)))
+        return;
+    Chart *chart = timeline_of(ruling, gallery->results->emulated);
     gallery->timelines += chart != NULL;
     if (chart)
         add_chart(gallery->charts, chart, metric, "-stretches");
@@ -138,6 +142,17 @@ static void add_forecast(Gallery *gallery, const Finding *finding) {
     add_chart(gallery->charts, chart, metric, "-forecast");
 }
 
+/* Of the ranks with a spike that their stretch's chart leaves out, the one with the highest; or NULL. */
+static const Ruling *highest_other_spike(const Fold *fold) {
+    const Ruling *highest = NULL;
+    for (guint i = 0; i < fold->members->len; i++) {
+        const Ruling *ruling = fold->members->pdata[i];
+        if ((!highest || ruling->curve->peak > highest->curve->peak) && timeline_has_other_spike(ruling))
+            highest = ruling;
+    }
+    return highest;
+}
+
 GPtrArray *charts_of(const Results *results) {
     g_autoptr(GPtrArray) folds = wording_fold(results);
     g_autoptr(GHashTable) drawn = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -151,8 +166,10 @@ GPtrArray *charts_of(const Results *results) {
     }
     for (guint i = 0; i < folds->len; i++) {
         const Ruling *ruling = ((const Fold *)folds->pdata[i])->typical;
-        if (add_curves(&gallery, ruling) && !gallery.timelines && summary_is_worth_a_row(ruling))
-            add_timeline(&gallery, ruling);
+        const Ruling *spiked = highest_other_spike(folds->pdata[i]);
+        bool is_new = add_curves(&gallery, ruling);
+        if (summary_is_worth_a_row(ruling) && (spiked || (is_new && !gallery.timelines)))
+            add_timeline(&gallery, spiked ? spiked : ruling);
     }
     return gallery.charts;
 }

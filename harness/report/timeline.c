@@ -1,12 +1,12 @@
 /* A curve over the whole job, against time, with the stretches that it was cut into. */
 #include <math.h>
 
-#include "report/axes.h"
 #include "report/chart.h"
-#include "report/markup.h"
 #include "report/wording.h"
 
 enum { MAX_STRETCHES = 12 };
+/* A spike stands out by this share of all that the stretch's own chart reaches. */
+static const double LEAST_SPIKE = 0.1;
 
 /* A loop lies within the steps, and is drawn only where it says something else. */
 static bool is_shown(const Ruling *ruling) {
@@ -49,22 +49,30 @@ void timeline_draw(GString *out, const Chart *chart, bool standalone) {
     axes.left = fmin(points[0].x, ruling->curve->accounts[0].stretch.from[AXIS_TIME]);
     for (const SketchPoint *point = points; point < end; point++) {
         axes.right = fmax(axes.right, point->x);
-        axes.top = fmax(axes.top, 1.08 * point->mean);
+        axes.top = fmax(axes.top, point->high);
     }
     axes.right = fmax(axes.right, axes.left + fmax(1e-3, 1e-6 * fabs(axes.left)));
-    axes.top = fmax(axes.top, 1);
+    chart_include_limits(&axes, ruling);
+    axes.top = fmax(1.08 * axes.top, 1);
     axes_begin(&axes);
     axes_key(&axes, KEY_LINE, "ink", chart->lines[0].label);
     add_stretches(&axes, ruling);
-    markup_add(out, "<polyline class=\"ink\" data-label=\"%s\" points=\"", chart->lines[0].label);
-    for (const SketchPoint *point = points; point < end; point++)
-        axes_point(&axes, point->x, point->mean);
-    g_string_append(out, "\"/>");
+    axes_curve(&axes, "ink", chart->lines[0].label, &ruling->curve->overview);
+    chart_add_limits(&axes, ruling);
     axes_end(&axes, chart->title, standalone);
 }
 
+bool timeline_has_other_spike(const Ruling *ruling) {
+    const Sketch *sketch = &ruling->account->sketch;
+    double shown = 0, peak = ruling->curve->peak;
+    for (int i = 0; i < sketch->count; i++)
+        shown = fmax(shown, sketch->points[i].high);
+    bool hides_excess = ruling->exceeded[LIMIT_PEAK] && shown <= ruling->limits[LIMIT_PEAK];
+    return hides_excess || peak - shown > fmax(LEAST_SPIKE * shown, metric_traits(ruling->curve->metric.role)->floor);
+}
+
 Chart *timeline_of(const Ruling *ruling, bool is_emulated) {
-    if (ruling->curve->overview.count < 2 || ruling->curve->account_count < 2)
+    if (ruling->curve->overview.count < 2 || (ruling->curve->account_count < 2 && !timeline_has_other_spike(ruling)))
         return NULL;
     Chart *chart = chart_new(g_strdup_printf("%s%s: the whole job, in stretches", ruling->curve->name,
                                              is_emulated && ruling->curve->metric.device >= 0 ? " (emulated)" : ""));

@@ -32,6 +32,15 @@ for step in range(300):
 """
 
 
+def drawn(path, kind):
+    """Return the points, in the axes' units, of a chart's shapes of one class, if they lie within its plot."""
+    chart = xml.parse(path).getroot()
+    left, right, bottom, top = map(float, chart.get("data-bounds").split())
+    shapes = [shape for shape in chart.find("{*}svg").iter() if kind in shape.get("class", "").split()]
+    shares = [[int(n) / 10000 for n in point.split(",")] for shape in shapes for point in shape.get("points").split()]
+    return [(left + x * (right - left), top - y * (top - bottom)) for x, y in shares if 0 <= y <= 1]
+
+
 class Text(Case):
     def assert_inert(self, folder, printed):
         self.assertNotIn("\x1b", printed)
@@ -86,6 +95,40 @@ class Files(Case):
         self.assertLess((folder / "report.html").stat().st_size, MIB)
         top = float(xml.parse(folder / "charts" / "host.heap.svg").getroot().get("data-bounds").split()[3])
         self.assert_near(top, 400e6 + SPIKE)
+
+    def spiked_run(self, steps, spikes):
+        """Return a run of 100 s with 100 MiB of heap, whose steps go from 10 s to 90 s. Each spike is 1 GiB more."""
+        rows = [(time / 2, 100 * MIB) for time in range(200)] + [(time, 1124 * MIB) for time in spikes]
+        rows += [(time + 0.001, 100 * MIB) for time in spikes]
+        folder = write_run(self.scratch / f"run-{steps}", 1, 1)
+        with open(folder / "curves" / "rank-0.csv", "w") as file:
+            file.write("rank,time_s,step,epoch,phase,metric,value\n")
+            for time, value in sorted(rows):
+                step = int(min(max(time - 10, 0), 80) * steps / 80)
+                file.write(f"0,{time},{step},0,train,host.heap,{value}\n")
+        return folder
+
+    def test_the_whole_job_shows_each_spike_where_it_was_and_the_limit(self):
+        for steps in (20, 160):
+            spikes = (5.1, 33.1, 61.1, 96.1)
+            folder = self.spiked_run(steps, spikes)
+            self.memcurve("report", "--max-peak", "host.heap=1GiB", folder, status=1)
+            chart = folder / "charts" / "host.heap-stretches.svg"
+            tops = sorted({x for x, y in drawn(chart, "ink") if y > 1100 * MIB})
+            self.assertEqual(len(tops), len(spikes))
+            for found, time in zip(tops, spikes, strict=True):
+                self.assertAlmostEqual(found, time, delta=1)
+            for path in (chart, folder / "charts" / "host.heap.svg"):
+                self.assert_near(drawn(path, "limit")[0][1], 1024 * MIB, 0.01)
+                self.assertNotIn("off the chart", path.read_text())
+
+    def test_a_spike_outside_the_steps_gets_a_chart_on_whichever_rank_it_is(self):
+        folder = write_run(self.scratch / "run", 3, 100)
+        with open(folder / "curves" / "rank-2.csv", "a") as file:
+            file.writelines(f"2,{time},100,2,train,device2.allocated,{size}e9\n" for time, size in ((51, 20), (52, 9)))
+        self.memcurve("report", folder)
+        tops = [y for path in folder.glob("charts/device*allocated*.svg") for _, y in drawn(path, "ink")]
+        self.assert_near(max(tops), 20e9, 0.01)
 
     def test_the_recipes_plot_a_run(self):
         self.memcurve("--out", "run", "--", KEEPER, "heap", "4096", "300", "0", "marked", status=1)

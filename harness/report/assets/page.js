@@ -70,8 +70,15 @@ function enliven(chart) {
     const at = toX(nearest(lines[0]).x), unit = chart.dataset.unit;
     const phase = [...plot.querySelectorAll(".shade")]
       .find(shade => u >= shade.x.baseVal.value && u <= shade.x.baseVal.value + shade.width.baseVal.value);
+    // A spike is too narrow to point at, so the highest within reach of the pointer is given.
+    const amounts = line => {
+      const mean = nearest(line).y, reach = view[2] / 100, text = y => yScale().text(toY(y), 2);
+      const near = [...line.parentNode.querySelector(":scope > .range")?.points ?? []].filter(point => Math.abs(point.x - u) < reach);
+      const high = Math.min(...near.map(point => point.y));
+      return mean - high > view[3] / 20 ? `${text(mean)}, up to ${text(high)}` : text(mean);
+    };
     return [`${unit} ${unit === "second" ? at.toFixed(1) : Math.round(at)}${phase ? ", " + phase.dataset.phase : ""}`,
-      ...lines.map(line => `${line.dataset.label}: ${yScale().text(toY(nearest(line).y), 2)}`)].join("\n");
+      ...lines.map(line => `${line.dataset.label}: ${amounts(line)}`)].join("\n");
   }
 
   chart.addEventListener("pointermove", event => {
