@@ -1,0 +1,28 @@
+"""A few steps of fine-tuning DistilGPT2 on one thread, with no word of memcurve: fine_tune.py STEPS"""
+
+import sys
+import time
+
+import torch
+from transformers import AutoModelForCausalLM
+
+MODEL, BATCH_SHAPE = "distilbert/distilgpt2", (2, 128)
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    model = AutoModelForCausalLM.from_pretrained(MODEL).train()
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+    start = time.process_time()
+    for _ in range(int(sys.argv[1])):
+        tokens = torch.randint(model.config.vocab_size, BATCH_SHAPE)
+        outputs = model(input_ids=tokens, labels=tokens)
+        outputs.loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    print(f"processor_seconds {time.process_time() - start:.4f}")
+
+
+if __name__ == "__main__":
+    main()
