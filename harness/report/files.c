@@ -24,7 +24,8 @@ bool report_write_all(const Results *results, const char *folder, GError **error
         char *(*make)(const Results *);
     } FILES[] = {{"findings.csv", report_findings_csv}, {"verdict.csv", report_verdict_csv},
                  {"junit.xml", report_junit},           {"summary.md", report_markdown},
-                 {"sites.csv", report_sites_csv},       {"peaks.csv", report_peaks_csv}};
+                 {"sites.csv", report_sites_csv},       {"peaks.csv", report_peaks_csv},
+                 {"peaks.folded", report_peaks_folded}};
     for (size_t i = 0; i < G_N_ELEMENTS(FILES); i++) {
         g_autofree char *content = FILES[i].make(results);
         if (!writer_put(folder, FILES[i].name, content, error))

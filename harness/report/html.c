@@ -1,6 +1,7 @@
 /* A run's report.html. */
 #include <math.h>
 
+#include "report/flame.h"
 #include "report/markup.h"
 #include "report/page.h"
 #include "report/report.h"
@@ -89,6 +90,7 @@ char *report_html(const Results *results, GPtrArray *charts) {
         markup_add(out, "<p class=\"note\">And %d more, in verdict.csv.</p>", summary.hidden_rows);
     page_add_charts(out, charts, false);
     page_add_charts(out, charts, true);
+    flame_add_section(out, results);
     add_sites(out, results);
     g_autoptr(json_t) circumstances = manifest_circumstances(results->manifest);
     page_add_facts(out, "The run", circumstances);

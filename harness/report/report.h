@@ -17,6 +17,7 @@ char *report_findings_csv(const Results *results);
 char *report_verdict_csv(const Results *results);
 char *report_sites_csv(const Results *results);
 char *report_peaks_csv(const Results *results);
+char *report_peaks_folded(const Results *results);
 char *report_json(const Results *results);
 char *report_junit(const Results *results);
 char *report_markdown(const Results *results);
@@ -34,7 +35,8 @@ typedef struct {
 /* The rows of sites.csv, as an array of SiteRow. */
 GArray *report_sites(const Results *results);
 
-/* Writes findings.csv, verdict.csv, sites.csv, peaks.csv, junit.xml, summary.md, report.html and the charts. */
+/* Writes findings.csv, verdict.csv, sites.csv, peaks.csv, peaks.folded, junit.xml, summary.md, report.html and the
+ * charts. */
 bool report_write_all(const Results *results, const char *folder, GError **error);
 /* Each Chart as charts/NAME.svg, in place of any that were there. */
 bool report_write_charts(GPtrArray *charts, const char *folder, GError **error);

@@ -27,9 +27,9 @@ enum {
 };
 
 static const char *const OUR_FILES[] = {
-    "run.json",       "verdict.csv", "sites.csv",      "junit.xml",         "report.html",  "summary.md",
-    "comparison.csv", "suite.json",  "scoreboard.csv", FOLDER_VERDICT_FILE, "findings.csv", FOLDER_STOP_FILE,
-    "peaks.csv",      NULL};
+    "run.json",     "verdict.csv",    "sites.csv",  "junit.xml",      "report.html",
+    "summary.md",   "comparison.csv", "suite.json", "scoreboard.csv", FOLDER_VERDICT_FILE,
+    "findings.csv", FOLDER_STOP_FILE, "peaks.csv",  "peaks.folded",   NULL};
 static const struct {
     const char *part, *pattern;
 } OUR_PARTS[] = {{"curves", "^(rank|launcher)-\\d+\\.csv$"},

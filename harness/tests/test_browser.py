@@ -6,6 +6,7 @@ import shutil
 import sys
 import unittest
 
+from made_up import GIB, Rank, held, line, write_job
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 
@@ -35,12 +36,32 @@ class Page(Case):
         self.address = (run.folder / "report.html").as_uri()
         self.browser.get(self.address)
 
+    def check_flame_graph(self):
+        """It is part of the one test, since a browser takes long to start."""
+        parts = held(GIB // 2, line(3), role="optimizer"), held(GIB // 4, line(4, "x" * 300), role="data")
+        folder = write_job(self.scratch / "peak", Rank(30).peaks("host.heap", GIB, *parts, at=10))
+        self.memcurve("report", folder)
+        self.browser.get((folder / "report.html").as_uri())
+        self.browser.set_window_size(400, 900)
+        self.assertLessEqual(self.find("body").get_property("scrollWidth"), self.find("html").size["width"])
+        top, data = self.find(".flame p"), self.find(".flame .data div p")
+        self.assert_near(data.size["width"], top.size["width"] / 4, 0.02)
+        data.click()
+        self.assertEqual(data.size["width"], top.size["width"])
+        self.assertFalse(self.find(".flame .optimizer").is_displayed())
+        self.assertRegex(self.find(".chosen").text, r"^256 MiB, 25.0%: <module> \(/job/x+:4\)")
+        top.click()
+        self.assert_near(data.size["width"], top.size["width"] / 4, 0.02)
+
     def find(self, selector):
         return self.browser.find_element("css selector", selector)
 
     def hover(self, chart, offset):
         webdriver.ActionChains(self.browser).move_to_element_with_offset(chart, offset, 0).perform()
-        step, amount = re.fullmatch(r"step (\d+)\nrank 0: ([\d.]+) MiB", self.find("#tip").text).groups()
+        pattern = r"step (\d+)\nrank 0: ([\d.]+) MiB(?:, up to ([\d.]+) MiB)?"
+        step, amount, peak = re.fullmatch(pattern, self.find("#tip").text).groups()
+        if peak:  # each step briefly takes 1 MiB more, which stands out after a zoom
+            self.assertAlmostEqual(float(peak), float(amount) + 1, delta=0.6)
         self.assertAlmostEqual(float(amount), int(step) * 100 / 1024, delta=0.15)
         return int(step)
 
@@ -69,6 +90,9 @@ class Page(Case):
             event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
         }
         self.assertEqual({address for address in requests if not address.startswith("data:")}, {self.address})
+
+        self.check_flame_graph()
+        self.assertEqual(self.browser.get_log("browser"), [])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Hover and zoom. The charts are whole without this; it reads their values back from the lines that they draw.
+// Hover and zoom. The charts and flame graphs are whole without this; it reads their values back from the lines that they draw.
 "use strict";
 const tip = document.getElementById("tip");
 const FULL = 10000; // the side of a plot's own coordinates
@@ -110,3 +110,12 @@ function enliven(chart) {
 }
 
 for (const chart of document.querySelectorAll(".chart")) if (chart.querySelector("polyline[data-label]")) enliven(chart);
+
+// A click widens a box and all above it. A touch screen shows no titles, so the box's is written out.
+for (const flame of document.querySelectorAll(".flame")) {
+  flame.addEventListener("click", ({ target }) => {
+    if (!target.title) return;
+    for (const box of flame.querySelectorAll("div")) box.classList.toggle("widened", box.contains(target));
+    flame.nextElementSibling.textContent = target.title;
+  });
+}
