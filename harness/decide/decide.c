@@ -47,6 +47,8 @@ double ruling_position(const Ruling *ruling, double x) {
 }
 
 const char *ruling_phase(const Ruling *ruling) {
+    if (ruling->ran_out)
+        return ruling->curve->ledger->death.phase;
     if (ruling->growing && (ruling->exceeded[LIMIT_GROWTH] || ruling->verdict != VERDICT_FAIL))
         return ruling->growth_phase;
     /* A level that takes up most of the ceiling is the cause, whichever phase then went over. */
@@ -121,8 +123,10 @@ static void express_forecast(Ruling *ruling, Forecast on_axis) {
     ruling->forecast.rate *= ruling->account->pace[ruling->per];
 }
 
-static void rule_on_rank(RankCase rank, Course course, Demands *demands, GHashTable *peers) {
-    Resource resource = course == COURSE_FINISHED || course == COURSE_RUNNING ? RESOURCE_NONE : rank.ledger->ran_out_of;
+/* Returns the curve of the memory that the rank suddenly ran out of, or NULL. */
+static const CurveSummary *rule_on_rank(RankCase rank, Course course, Demands *demands, GHashTable *peers) {
+    Resource resource =
+        course == COURSE_FINISHED || course == COURSE_RUNNING ? RESOURCE_NONE : rank.ledger->death.resource;
     bool has_died = resource || course == COURSE_FAILED;
     const Owner *last =
         has_died || course == COURSE_BROKEN_OFF ? forecast_culprit(demands, rank.ledger, resource) : NULL;
@@ -136,6 +140,7 @@ static void rule_on_rank(RankCase rank, Course course, Demands *demands, GHashTa
         for (int i = 0; i < account->owner_count; i++)
             ruling->owners[i].is_at_limit = !has_died && &account->owners[i] == last;
     }
+    return resource ? death_find_sudden(&rank) : NULL;
 }
 
 /* The worst verdict; then the greater growth; and among those that pass, the main work. */
@@ -220,6 +225,7 @@ static void add_blank_rulings(GArray *rulings, const RankLedger *ledger, GHashTa
 
 Decision *decide(const GPtrArray *ledgers, const Policy *policy, Course course) {
     g_autoptr(GHashTable) peers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) ran_out = g_hash_table_new(NULL, NULL);
     g_autoptr(Demands) demands = demands_new(ledgers, policy);
     GArray *blanks = g_array_new(FALSE, FALSE, sizeof(Ruling));
     for (guint i = 0; i < ledgers->len; i++)
@@ -231,8 +237,11 @@ Decision *decide(const GPtrArray *ledgers, const Policy *policy, Course course) 
     for (size_t first = 0, end = 0; first < decision->count; first = end) {
         for (; end < decision->count && rulings[end].curve->ledger == rulings[first].curve->ledger; end++)
             rulings[end].stretches = &rulings[end] - (rulings[end].account - rulings[end].curve->accounts);
-        rule_on_rank((RankCase){rulings[first].curve->ledger, rulings + first, end - first, policy, NULL}, course,
-                     demands, peers);
+        const CurveSummary *fatal =
+            rule_on_rank((RankCase){rulings[first].curve->ledger, rulings + first, end - first, policy, NULL}, course,
+                         demands, peers);
+        if (fatal)
+            g_hash_table_add(ran_out, (gpointer)fatal);
     }
     for (size_t first = 0; first < decision->count; first += (size_t)rulings[first].curve->account_count)
         g_ptr_array_add(decision->shown, choose_shown(rulings + first));
@@ -242,6 +251,11 @@ Decision *decide(const GPtrArray *ledgers, const Policy *policy, Course course) 
         Ruling *ruling = decision->shown->pdata[i];
         rule_on_level(ruling, policy);
         decision->verdict = MAX(decision->verdict, ruling->verdict);
+        if (g_hash_table_contains(ran_out, ruling->curve)) {
+            ruling->ran_out = true;
+            ruling->verdict = VERDICT_FAIL;
+            TRACE(ruling->trace, "fail, since the job ran out of this memory");
+        }
     }
     return decision;
 }

@@ -82,7 +82,9 @@ typedef struct Ruling {
     double limits[LIMIT_CAPACITY];    /* NaN for none. Those on peaks and skew stand in the ruling that is shown. */
     bool exceeded[LIMIT_CAPACITY];
     double level, skew;
-    bool is_stray; /* the skew is memory on another rank's device */
+    bool is_stray;               /* the skew is memory on another rank's device */
+    const struct Ruling *lowest; /* that the skew is measured from, or NULL */
+    bool ran_out;                /* the rank died for lack of this memory, and not of growth */
     Forecast forecast;
     GString *trace; /* NULL unless the policy asks for it */
 } Ruling;
@@ -92,7 +94,7 @@ typedef struct {
     size_t count;
     GPtrArray *shown;         /* Ruling: for each curve, that of its worst stretch */
     GPtrArray *unused_limits; /* the texts of those that name a metric which no rank has, with their options */
-    Verdict verdict;
+    Verdict verdict;          /* the worst, but for `ran_out`: a job that failed has an exit status of its own */
 } Decision;
 
 /* `ledgers` (RankLedger) are those of one run or log, by rank. They must outlive the decision. */

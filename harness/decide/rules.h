@@ -31,6 +31,9 @@ Forecast forecast_of(Demands *demands, const Account *account);
 /* The owner that used up what the rank ran out of, or else that stood at its limit; NULL for none. */
 const Owner *forecast_culprit(Demands *demands, const RankLedger *ledger, Resource resource);
 
+/* death.c. The curve that shows what the rank ran out of; but NULL if that was no memory, or if growth used it up. */
+const CurveSummary *death_find_sudden(const RankCase *rank);
+
 /* skew.c. Sets the skew of each of the rulings that has a limit on it. */
 void skew_measure(const GPtrArray *shown, const Policy *policy);
 

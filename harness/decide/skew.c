@@ -5,6 +5,7 @@
 typedef struct {
     double amount;
     int owners;
+    const Ruling *lowest;
 } Load;
 
 static bool has_own_device(const CurveSummary *curve) {
@@ -30,7 +31,7 @@ static Load *load_of(GHashTable *loads, const CurveSummary *curve, bool on_devic
     if (load)
         g_free(key);
     else
-        g_hash_table_insert(loads, key, load = g_memdup2(&(Load){on_device ? 0 : INFINITY, 0}, sizeof *load));
+        g_hash_table_insert(loads, key, load = g_memdup2(&(Load){on_device ? 0 : INFINITY, 0, NULL}, sizeof *load));
     return load;
 }
 
@@ -52,17 +53,18 @@ void skew_measure(const GPtrArray *shown, const Policy *policy) {
         ruling->limits[LIMIT_SKEW] = limit->value;
         g_ptr_array_add(limited, ruling);
         Load *device = has_own_device(curve) ? load_of(loads, curve, true) : &(Load){0};
-        *device = (Load){device->amount + ruling->level, device->owners + !is_stray(curve)};
+        *device = (Load){device->amount + ruling->level, device->owners + !is_stray(curve), NULL};
     }
     for (guint i = 0; i < limited->len; i++) {
         const Ruling *ruling = limited->pdata[i];
         Load *least = load_of(loads, ruling->curve, false);
-        if (!is_stray(ruling->curve) && has_level(ruling))
-            least->amount = fmin(least->amount, amount_of(loads, ruling));
+        if (!is_stray(ruling->curve) && has_level(ruling) && amount_of(loads, ruling) < least->amount)
+            *least = (Load){.amount = amount_of(loads, ruling), .lowest = ruling};
     }
     for (guint i = 0; i < limited->len; i++) {
         Ruling *ruling = limited->pdata[i];
         ruling->is_stray = is_stray(ruling->curve);
+        ruling->lowest = load_of(loads, ruling->curve, false)->lowest;
         ruling->skew = ruling->is_stray ? ruling->level
                                         : fdim(amount_of(loads, ruling), load_of(loads, ruling->curve, false)->amount);
     }

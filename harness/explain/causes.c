@@ -112,11 +112,6 @@ static Link link_between(const Part *part, const Part *earlier) {
     const Owner *own = part->owner, *other = earlier->owner;
     if (part->topic == TOPIC_UNJUDGED || earlier->topic == TOPIC_UNJUDGED)
         return part->topic == earlier->topic && part->reason == earlier->reason ? LINK_COMPANION : LINK_NONE;
-    if (part->topic == TOPIC_LEVEL || earlier->topic == TOPIC_LEVEL)
-        return resource_of(part) == resource_of(earlier) && resource_of(part) != RESOURCE_NONE &&
-                       earlier->verdict == VERDICT_FAIL && !other->store
-                   ? LINK_CONTAINED
-                   : LINK_NONE;
     if (own->inner)
         return own->inner == earlier->ruling->account &&
                        earlier->verdict >= MIN(part->verdict, earlier->ruling->verdict)
@@ -206,8 +201,7 @@ static bool leads_rather(const Part *part, const Part *lead, const Cause *cause)
     if (part->verdict != lead->verdict)
         return part->verdict > lead->verdict;
     if (part->topic != TOPIC_GROWTH)
-        return part->topic == lead->topic && part->ruling->is_stray && part->ruling->exceeded[LIMIT_SKEW] &&
-               !lead->ruling->is_stray;
+        return false;
     if (is_effect != is_effect_in(lead, cause))
         return !is_effect;
     /* What the job died of is the story, if it is another resource. */
@@ -259,6 +253,10 @@ static int in_joining_order(gconstpointer a, gconstpointer b) {
     return (first->owner->rate < second->owner->rate) - (first->owner->rate > second->owner->rate);
 }
 
+Cause *cause_new(void) {
+    return g_memdup2(&(Cause){.parts = g_array_new(FALSE, FALSE, sizeof(Part))}, sizeof(Cause));
+}
+
 void cause_free(Cause *cause) {
     g_array_unref(cause->parts);
     g_free(cause);
@@ -274,8 +272,7 @@ void causes_join(GArray *parts, GPtrArray *causes) {
         Cause *cause =
             causes->len > first ? closest_cause(part, (Cause **)causes->pdata + first, causes->len - first) : NULL;
         if (!cause)
-            g_ptr_array_add(
-                causes, cause = g_memdup2(&(Cause){.parts = g_array_new(FALSE, FALSE, sizeof(Part))}, sizeof *cause));
+            g_ptr_array_add(causes, cause = cause_new());
         g_array_append_vals(cause->parts, part, 1);
     }
     for (guint i = first; i < causes->len; i++)

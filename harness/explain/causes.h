@@ -1,4 +1,4 @@
-/* The causes within one stretch of one rank. */
+/* The causes on one rank. */
 #ifndef MEMCURVE_CAUSES_H
 #define MEMCURVE_CAUSES_H
 
@@ -12,8 +12,14 @@ typedef struct {
     bool is_effect;        /* even its lead only comes with something else */
 } Cause;
 
+static const Owner NO_OWNER = {.held = NAN};
+
 /* Takes the parts of one stretch, and appends their causes. */
 void causes_join(GArray *parts, GPtrArray *causes);
+/* levels.c. `causes` are those of all stretches of the rank that has these rulings. Its peaks, skews and its death join
+ * them, or are added to them. */
+void levels_join(const Ruling *rulings, size_t count, GPtrArray *causes);
+Cause *cause_new(void);
 void cause_free(Cause *cause);
 /* Whether two owners allocate enough of their growth on the same lines to have one cause. */
 bool owners_share_lines(const Owner *a, const Owner *b);

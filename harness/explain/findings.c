@@ -3,8 +3,6 @@
 
 #include "explain/causes.h"
 
-static const Owner NO_OWNER = {.held = NAN};
-
 void finding_free(Finding *finding) {
     g_array_unref(finding->ranks);
     g_ptr_array_unref(finding->rulings);
@@ -21,16 +19,47 @@ Kind finding_kind(const Finding *finding) {
                                                     : lead->owner->kind;
 }
 
+const Death *finding_death(const Finding *finding) {
+    const Death *death = &finding->lead.ruling->curve->ledger->death;
+    return finding->fate == FATE_ENDED_JOB && death->resource ? death : NULL;
+}
+
+const char *finding_phase(const Finding *finding) {
+    const Ruling *ruling = finding->lead.ruling;
+    if (finding->lead.topic == TOPIC_GROWTH && ruling->ran_out)
+        return ruling->growth_phase;
+    if (finding->lead.topic != TOPIC_LEVEL)
+        return ruling_phase(ruling);
+    /* Without owners, a level that is over the limit by itself is best told by the phase that put it there. */
+    bool is_level =
+        ruling->exceeded[LIMIT_SKEW] || (!finding->holdings.count && ruling->level > ruling->limits[LIMIT_PEAK]);
+    return is_level ? ruling->account->level_phase : ruling->curve->peak_phase;
+}
+
+const Holding *finding_holding(const Finding *finding) {
+    const Holdings *holdings = &finding->holdings;
+    for (int i = 0; finding_origin(finding) && i < holdings->count; i++)
+        if (holdings->owners[i].owner->site == finding_origin(finding)->site)
+            return &holdings->owners[i];
+    return finding_origin(finding) ? NULL : holdings_lead(holdings);
+}
+
+const char *finding_site(const Finding *finding) {
+    const Holding *holding = finding_holding(finding);
+    return finding_origin(finding) ? finding_origin(finding)->site : holding ? holding->owner->site : NULL;
+}
+
 /* What could not be judged is said only of the stretch that is shown. */
 static void add_parts(const Ruling *ruling, bool is_shown, GArray *parts) {
     const Account *account = ruling->account;
-    bool is_too_high = ruling->exceeded[LIMIT_PEAK] || ruling->exceeded[LIMIT_SKEW];
+    bool is_too_high = ruling->exceeded[LIMIT_PEAK] || ruling->exceeded[LIMIT_SKEW] || ruling->ran_out;
     bool is_unjudged =
         reason_is_too_short(ruling->reason) || ruling->reason == REASON_NO_UNIT || ruling->reason == REASON_ROUNDED;
-    if (!ruling->exceeded[LIMIT_GROWTH] && is_shown && (is_too_high || is_unjudged)) {
-        Part part = {ruling,          &NO_OWNER,      is_too_high ? TOPIC_LEVEL : TOPIC_UNJUDGED,
-                     ruling->verdict, ruling->reason, FATE_NONE};
-        g_array_append_val(parts, part);
+    if (is_too_high && !ruling->exceeded[LIMIT_GROWTH])
+        return; /* levels_join() tells of it */
+    if (is_shown && is_unjudged) {
+        g_array_append_vals(parts,
+                            &(Part){ruling, &NO_OWNER, TOPIC_UNJUDGED, ruling->verdict, ruling->reason, FATE_NONE}, 1);
         return;
     }
     for (int i = 0; i < account->owner_count; i++) {
@@ -53,8 +82,7 @@ static const Part *lead_of(const Cause *cause) {
 }
 
 static bool is_stray(const Cause *cause) {
-    const Part *lead = lead_of(cause);
-    return lead->topic == TOPIC_LEVEL && lead->ruling->is_stray && lead->ruling->exceeded[LIMIT_SKEW];
+    return part_is_stray(lead_of(cause));
 }
 
 static bool moves(const Cause *cause, const CurveSummary *like) {
@@ -69,7 +97,7 @@ static bool moves(const Cause *cause, const CurveSummary *like) {
 /* The owner that has the cause's lines. A device that is only counted has none, but its objects on the host do. */
 static const Owner *owner_with_lines(const Cause *cause) {
     const Part *part = NULL;
-    for (guint i = 0; (part = cause_part(cause, i)); i++)
+    for (guint i = 0; !part_is_about_level(lead_of(cause)) && (part = cause_part(cause, i)); i++)
         if (part->owner->origin_count)
             return part->owner;
     return lead_of(cause)->owner;
@@ -79,7 +107,7 @@ static const Owner *owner_with_lines(const Cause *cause) {
 static Part part_with_holder(const Cause *cause) {
     const Owner *lead = lead_of(cause)->owner, *lines = owner_with_lines(cause);
     const Part *part = NULL;
-    for (guint i = 0; (part = cause_part(cause, i)); i++) {
+    for (guint i = 0; !part_is_about_level(lead_of(cause)) && (part = cause_part(cause, i)); i++) {
         const Holder *holder = part->owner->holder;
         if (holder && (i == 0 || lead->is_slack || lead->inner || owners_share_lines(part->owner, lead) ||
                        (lines->origin_count && holder->retained_at == lines->origins[0].site)))
@@ -93,7 +121,7 @@ static bool are_same(const Cause *a, const Cause *b) {
     if (first->ruling->curve->source != second->ruling->curve->source || first->topic != second->topic ||
         first->owner->store != second->owner->store)
         return false;
-    if (first->topic == TOPIC_LEVEL && metric_resource(part_metric(first)) != RESOURCE_NONE)
+    if (part_is_about_level(first) && metric_resource(part_metric(first)) != RESOURCE_NONE)
         return metric_resource(part_metric(first)) == metric_resource(part_metric(second));
     if (first->topic == TOPIC_UNJUDGED || first->owner->store)
         return first->topic != TOPIC_UNJUDGED || first->reason == second->reason;
@@ -138,12 +166,15 @@ static void add_causes_of_rank(const Ruling *rulings, size_t count, GHashTable *
         g_array_set_size(parts, 0);
     }
     g_autoptr(GPtrArray) repeated = g_ptr_array_new_with_free_func((GDestroyNotify)cause_free);
+    g_autoptr(GPtrArray) told = g_ptr_array_new();
     for (guint i = 0; i < causes->len; i++) {
         bool is_repeated = false;
         for (guint j = 0; j < causes->len; j++)
             is_repeated |= is_told_better(causes->pdata[i], causes->pdata[j], shown);
-        g_ptr_array_add(is_repeated ? repeated : all, causes->pdata[i]);
+        g_ptr_array_add(is_repeated ? repeated : told, causes->pdata[i]);
     }
+    levels_join(rulings, count, told);
+    g_ptr_array_extend(all, told, NULL, NULL);
 }
 
 /* Causes that one rank has kept apart stay apart, unless they are on different devices. */
@@ -176,17 +207,26 @@ static int compare_standing(const Cause *a, const Cause *b) {
     return 0;
 }
 
+static double size_of(const Part *part) {
+    if (!part_is_about_level(part))
+        return part->owner->rate;
+    return part->topic == TOPIC_LEVEL && part->ruling->exceeded[LIMIT_SKEW] ? part->ruling->skew
+                                                                            : part->ruling->curve->peak;
+}
+
 static int best_last(gconstpointer a, gconstpointer b) {
     const Cause *first = *(Cause *const *)a, *second = *(Cause *const *)b;
-    double difference = lead_of(first)->owner->rate - lead_of(second)->owner->rate;
+    double difference = size_of(lead_of(first)) - size_of(lead_of(second));
     int order = compare_standing(first, second);
     return order ? order : (difference > 0) - (difference < 0);
 }
 
-/* Of the ranks that say most about it, the one in the middle by rate. */
+/* Of the ranks that say most about it, the highest, or for growth the one in the middle by rate. */
 static const Cause *choose_speaker(GPtrArray *group) {
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy(group, NULL, NULL);
     g_ptr_array_sort(sorted, best_last);
+    if (part_is_about_level(lead_of(group->pdata[0])))
+        return sorted->pdata[sorted->len - 1];
     guint first = 0;
     while (compare_standing(sorted->pdata[first], sorted->pdata[sorted->len - 1]) < 0)
         first++;
@@ -222,6 +262,14 @@ static void add_rank(Finding *finding, const Cause *cause, const Cause *speaker)
     finding->fastest = fmax(finding->fastest, rate);
 }
 
+static bool is_over_a_ceiling(const Cause *cause) {
+    const Part *part = NULL;
+    for (guint i = 0; (part = cause_part(cause, i)); i++)
+        if (part->ruling->exceeded[LIMIT_PEAK])
+            return true;
+    return false;
+}
+
 static Finding *finding_of(GPtrArray *group, bool is_emulated) {
     const Cause *speaker = choose_speaker(group);
     const Part *lead = lead_of(speaker), *part = NULL;
@@ -239,6 +287,10 @@ static Finding *finding_of(GPtrArray *group, bool is_emulated) {
                          .lines = owner_with_lines(speaker),
                          .held = part_with_holder(speaker),
                          .is_emulated = is_emulated};
+    if (part_is_about_level(lead))
+        finding->holdings = holdings_of_ruling(lead->ruling);
+    else if (speaker->fate || is_over_a_ceiling(speaker))
+        finding->holdings = holdings_at_end(speaker->limited);
     for (guint i = 0; (part = cause_part(speaker, i)); i++)
         add_effect(finding, part);
     for (guint i = 0; i < group->len; i++)

@@ -3,11 +3,12 @@
 #ifndef MEMCURVE_FINDINGS_H
 #define MEMCURVE_FINDINGS_H
 
-#include "decide/decide.h"
+#include "explain/holdings.h"
 
 typedef enum {
-    TOPIC_GROWTH,   /* which may be in doubt */
+    TOPIC_DEATH,    /* for lack of memory, which growth did not bring about */
     TOPIC_LEVEL,    /* a peak or a skew over its limit */
+    TOPIC_GROWTH,   /* which may be in doubt */
     TOPIC_UNJUDGED, /* too short, too coarse, or without the unit that its limit has */
 } Topic;
 
@@ -17,7 +18,7 @@ typedef enum {
     FATE_ENDED_JOB,
 } Fate;
 
-/* An owner with its verdict, or a limit on a level that is broken. */
+/* An owner with its verdict, a limit on a level that is broken, or a death. */
 typedef struct {
     const Ruling *ruling;
     const Owner *owner; /* a blank one where the topic is not growth */
@@ -27,7 +28,7 @@ typedef struct {
     Fate fate;
 } Part;
 
-/* The figures are those of one rank, which speaks for the others: the one that died, or else a typical one. */
+/* The figures are those of one rank, which speaks for the others: the one that died, the highest, or a typical one. */
 typedef struct {
     Part lead; /* the metric that shows the cause best */
     Verdict verdict;
@@ -41,6 +42,7 @@ typedef struct {
     const Owner *lines;      /* the owner whose origins are shown */
     Part held;               /* the part whose holder is shown; it has no owner where there is none */
     const char *targets;     /* what growing descriptors point to, or NULL. Interned. */
+    Holdings holdings;       /* at the peak or the death that it is about; else empty */
     bool is_emulated;        /* its devices are */
 } Finding;
 
@@ -49,6 +51,15 @@ void findings_explain(const Decision *decision, bool is_emulated, GPtrArray *fin
 /* What ended the job comes first, then the worst verdict, and then what runs out first. */
 void findings_sort(GPtrArray *findings);
 void finding_free(Finding *finding);
+
+static inline bool part_is_about_level(const Part *part) {
+    return part->topic == TOPIC_LEVEL || part->topic == TOPIC_DEATH;
+}
+
+/* Whether it is about memory on another rank's device. */
+static inline bool part_is_stray(const Part *part) {
+    return part->topic == TOPIC_LEVEL && part->ruling->is_stray && part->ruling->exceeded[LIMIT_SKEW];
+}
 
 /* Per its ruling's `per`. */
 static inline double part_rate(const Part *part) {
@@ -75,5 +86,12 @@ static inline bool finding_is_whole_job(const Finding *finding) {
 }
 
 Kind finding_kind(const Finding *finding);
+/* These may be NULL. The first is what the job told of the death that this finding brought about. */
+const Death *finding_death(const Finding *finding);
+const char *finding_phase(const Finding *finding);
+/* The line that allocates most of the growth, or that holds most at the peak. */
+const char *finding_site(const Finding *finding);
+/* That line's part of the peak. */
+const Holding *finding_holding(const Finding *finding);
 
 #endif

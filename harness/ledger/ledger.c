@@ -1,7 +1,5 @@
 /* From a rank's curves to its ledger: each curve is cut and measured, and then its growth is divided, from the inner
  * metrics outward. */
-#include <string.h>
-
 #include "ledger/draft.h"
 
 /* A last stretch's gain is large at what the metric held before: predictions are far smaller than the model, the
@@ -121,6 +119,12 @@ static void add_curve(RankLedger *ledger, Draft blank, const char *source, const
         .overview = describe_overview(curve, ledger->rank < FULLY_DRAWN_RANKS ? SKETCH_POINTS : SKETCH_POINTS / 4),
         .accounts = g_new(Account, pieces->len),
         .account_count = (int)pieces->len};
+    /* The curve may lack a peak that a kill came right after. */
+    const Peak *highest = peaks_highest(ledger->peaks, curve->name);
+    if (highest && highest->bytes > summary->peak) {
+        summary->peak = highest->bytes;
+        summary->peak_phase = highest->phase;
+    }
     for (guint i = 0; i < pieces->len; i++) {
         Draft draft = blank;
         draft.piece = g_array_index(pieces, Piece, i);
@@ -136,16 +140,8 @@ static void draft_clear(gpointer data) {
     g_clear_pointer(&draft->lines, g_array_unref);
 }
 
-static Resource ran_out_of(const RankCurves *rank) {
-    Resource resource = rank->killed_for;
-    for (guint i = 0; i < rank->events->len && !resource; i++) {
-        const Event *event = &g_array_index(rank->events, Event, i);
-        resource = strcmp(event->kind, EVENT_DEATH) == 0 ? resource_from_text(event->text) : RESOURCE_NONE;
-    }
-    return resource;
-}
-
 RankLedger *ledger_make(const RankCurves *rank, const char *source, const Policy *policy) {
+    const Curve *files = rank_curve_of(rank, ROLE_FILE);
     RankLedger *ledger = g_new(RankLedger, 1);
     *ledger = (RankLedger){.rank = rank->rank,
                            .source = source,
@@ -155,8 +151,8 @@ RankLedger *ledger_make(const RankCurves *rank, const char *source, const Policy
                            .peaks = peaks_make(rank, policy),
                            .holders = g_ptr_array_ref(rank->holders),
                            .largest_lines = lines_largest(rank),
-                           .ran_out_of = ran_out_of(rank),
-                           .was_killed = rank->killed_for != RESOURCE_NONE};
+                           .mapped_files = files ? files->most_own_gain : 0,
+                           .death = rank->death};
     g_autoptr(GArray) program_ends = programs_find(rank), drafts = g_array_new(FALSE, FALSE, sizeof(Draft));
     g_array_set_clear_func(drafts, draft_clear);
     /* A logged maximum comes after the figure that it is the maximum of. */

@@ -181,8 +181,8 @@ struct RankLedger {
     GArray *peaks;         /* Peak */
     GPtrArray *holders;    /* Holder: every sighting */
     GArray *largest_lines; /* LineAmount */
-    Resource ran_out_of;
-    bool was_killed; /* for that, by the kernel; otherwise the job met an error, and said so */
+    double mapped_files;   /* the most that was resident of files other than imported code */
+    Death death;
 };
 
 /* `source` is interned, or NULL. The policy's stores must outlive the ledger. */

@@ -7,6 +7,10 @@
 
 /* Shares of a peak. A smaller owner goes to the rest, and a smaller stack is not kept. */
 static const double LEAST_DETAIL = 0.001, LEAST_OWNER = 0.01;
+/* An outer metric tells more only if its owners have so many times the bytes, since an inner one is exact. */
+static const double CLEARLY = 1.25;
+/* A job tells of its death after it has printed its traceback. */
+static const double DYING_S = 2;
 
 /* A recorded stack, with the owner that it goes to. */
 typedef struct {
@@ -106,12 +110,31 @@ static int by_metric_and_time(gconstpointer a, gconstpointer b) {
                  : (first->at[AXIS_TIME] > second->at[AXIS_TIME]) - (first->at[AXIS_TIME] < second->at[AXIS_TIME]);
 }
 
+/* A point covers the samples up to the next one, which may be those of the peak. */
+static double highest_before(const RankCurves *rank, const Peak *peak) {
+    double highest = NAN;
+    for (guint i = 0; i < rank->curves->len; i++) {
+        const Curve *curve = rank->curves->pdata[i];
+        for (int j = 0; curve->name == peak->name && j < curve->attempt_count; j++) {
+            const Track *steps = &curve->attempts[j].marked, *head = &curve->attempts[j].head;
+            size_t count = 0;
+            for (; count + 1 < steps->count && steps->points[count + 1].at[AXIS_TIME] < peak->at[AXIS_TIME]; count++)
+                highest = fmax(highest, steps->points[count].peak);
+            /* Between marks a curve has only its records, so a higher start-up hides the steps' own peaks. */
+            for (size_t k = 0; count && k < head->count; k++)
+                highest = fmax(highest, head->points[k].peak);
+        }
+    }
+    return highest;
+}
+
 GArray *peaks_make(const RankCurves *rank, const Policy *policy) {
     GArray *peaks = g_array_new(FALSE, FALSE, sizeof(Peak));
     g_array_set_clear_func(peaks, peak_clear);
     g_autoptr(Purposes) purposes = purposes_new(policy);
     for (guint i = 0; i < rank->peaks->len; i++) {
         Peak peak = peak_of(&g_array_index(rank->peaks, RecordedPeak, i), purposes, rank->rank < DETAILED_RANKS);
+        peak.highest_before = highest_before(rank, &peak);
         g_array_append_val(peaks, peak);
     }
     g_array_sort(peaks, by_metric_and_time);
@@ -131,4 +154,36 @@ const Peak *peaks_in_phase(const GArray *peaks, const char *name, const char *ph
         if (peak->name == name && g_strcmp0(peak->phase, phase) == 0)
             break;
     return peak;
+}
+
+static bool tells_more(const Peak *peak, const Peak *other, const char *phase) {
+    bool is_in_phase = g_strcmp0(peak->phase, phase) == 0;
+    if (!other || is_in_phase != (g_strcmp0(other->phase, phase) == 0))
+        return !other || is_in_phase;
+    return peak_explained(peak) > (peak->metric.role == other->metric.role ? 1 : CLEARLY) * peak_explained(other);
+}
+
+const Peak *peaks_most_telling(const GArray *peaks, Resource resource, const char *phase) {
+    const Peak *resident = peaks_highest(peaks, metric_name((Metric){ROLE_RESIDENT, -1})), *best = NULL, *peak = NULL;
+    for (guint i = 0; (peak = peak_at(peaks, i)); i++) {
+        bool is_untouched = peak->metric.role == ROLE_MAPPED && resident && peak->bytes > CLEARLY * resident->bytes;
+        if (metric_resource(peak->metric) == resource && peak->owner_count && !is_untouched &&
+            tells_more(peak, best, phase))
+            best = peak;
+    }
+    return best;
+}
+
+double peak_held_for(const Peak *peak, Purpose purpose) {
+    double held = 0;
+    for (int i = 0; i < peak->owner_count; i++)
+        held += peak->owners[i].purpose == purpose ? peak->owners[i].bytes : 0;
+    return held;
+}
+
+bool peak_is_at(const Peak *peak, const Death *death) {
+    if (g_strcmp0(peak->phase, death->phase) != 0)
+        return false;
+    return death->at[AXIS_STEP] >= 1 ? floor(peak->at[AXIS_STEP]) >= floor(death->at[AXIS_STEP])
+                                     : death->at[AXIS_TIME] - peak->at[AXIS_TIME] <= DYING_S;
 }

@@ -31,8 +31,9 @@ typedef struct {
     Metric metric;
     const char *phase; /* interned, or NULL */
     double at[AXIS_COUNT];
-    double bytes, rest; /* the owners and the rest add up to `bytes` exactly */
-    PeakOwner *owners;  /* the largest first; there may be none */
+    double bytes, rest;    /* the owners and the rest add up to `bytes` exactly */
+    double highest_before; /* that the metric stood in any earlier step; NaN if there was none */
+    PeakOwner *owners;     /* the largest first; there may be none */
     int owner_count;
 } Peak;
 
@@ -47,5 +48,16 @@ static inline const Peak *peak_at(const GArray *peaks, guint index) {
 const Peak *peaks_highest(const GArray *peaks, const char *name);
 /* Its peak in the phase of this name, or NULL. */
 const Peak *peaks_in_phase(const GArray *peaks, const char *name, const char *phase);
+/* Of all metrics of that memory, the peak in this phase whose owners have most bytes. Where the phase has none, any
+ * other phase will do. NULL if there is none at all. */
+const Peak *peaks_most_telling(const GArray *peaks, Resource resource, const char *phase);
+
+static inline double peak_explained(const Peak *peak) {
+    return peak->bytes - peak->rest;
+}
+
+double peak_held_for(const Peak *peak, Purpose purpose);
+/* Whether the peak shows what the rank held as it died. */
+bool peak_is_at(const Peak *peak, const Death *death);
 
 #endif

@@ -49,10 +49,22 @@ static const PurposeRule *rule_for(Purposes *purposes, const Frame *frame) {
     return found;
 }
 
+/* Transforms are modules too, and what they make for a loader is data. */
+static bool is_under_loader(Purposes *purposes, const Stack *stack) {
+    for (size_t i = 0; i < stack->count; i++) {
+        const PurposeRule *rule = rule_for(purposes, &stack->frames[i].frame);
+        if (rule && rule->purpose == PURPOSE_DATA)
+            return true;
+    }
+    return false;
+}
+
 Purpose purposes_find(Purposes *purposes, const Stack *stack) {
     bool is_called_back = false;
     for (const OwnedFrame *owned = stack->frames; owned < stack->frames + stack->count; owned++) {
         const PurposeRule *rule = rule_for(purposes, &owned->frame);
+        if (rule && rule->purpose == PURPOSE_ACTIVATIONS && is_under_loader(purposes, stack))
+            return PURPOSE_DATA;
         if (rule)
             return is_called_back && !rule->covers_callbacks ? PURPOSE_OTHER : rule->purpose;
         is_called_back |= owned->ownership == OWNED_BY_USER;

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "model/phase.h"
+
 enum { STEPS_THAT_REPLACE_TIME = 64, TRACKS = 4 };
 
 Curve *curve_new(const char *name, Metric metric) {
@@ -162,6 +164,11 @@ void curve_add(Curve *curve, const Sample *sample) {
     if (first_ever || sample->value > curve->peak) {
         curve->peak = sample->value;
         curve->peak_phase = sample->phase;
+    }
+
+    if (curve->metric.role == ROLE_FILE && !(phase_kind(sample->phase) & (PHASE_IMPORT | PHASE_TEAR_DOWN))) {
+        curve->own_gain += change;
+        curve->most_own_gain = MAX(curve->most_own_gain, curve->own_gain);
     }
 
     if (new_mark) {

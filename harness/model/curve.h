@@ -65,6 +65,7 @@ typedef struct {
     double resolution;         /* of a log's rounded figures: what their last digit is worth. 0 for exact values */
     double peak;
     const char *peak_phase;
+    double own_gain, most_own_gain; /* of mapped files: what came neither with imports nor with the tear-down */
     PhaseSummary phases[CURVE_MAX_PHASES];
     int phase_count;
     Attempt attempts[CURVE_MAX_ATTEMPTS]; /* the longest, and the latest last */

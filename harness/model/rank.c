@@ -11,6 +11,7 @@ RankCurves *rank_curves_new(int rank) {
     RankCurves *curves = g_new(RankCurves, 1);
     *curves = (RankCurves){.rank = rank,
                            .device = -1,
+                           .death = DEATH_NONE,
                            .curves = g_ptr_array_new_with_free_func((GDestroyNotify)curve_free),
                            .sites = g_ptr_array_new_with_free_func(site_curve_free),
                            .peaks = recorded_peaks_new(),

@@ -3,6 +3,7 @@
 #define MEMCURVE_RANK_H
 
 #include "model/curve.h"
+#include "model/death.h"
 #include "model/event.h"
 #include "model/holder.h"
 #include "model/peak.h"
@@ -28,13 +29,13 @@ typedef struct {
     int rank;
     const char *source; /* the log that it came from; NULL for a run folder */
     const char *host;
-    int device;          /* its own; -1 if not known */
-    GPtrArray *curves;   /* Curve */
-    GPtrArray *sites;    /* SiteCurve */
-    GArray *peaks;       /* RecordedPeak */
-    GArray *events;      /* Event */
-    GPtrArray *holders;  /* Holder: every sighting, in order */
-    Resource killed_for; /* what the kernel killed it for, if anything */
+    int device;         /* its own; -1 if not known */
+    GPtrArray *curves;  /* Curve */
+    GPtrArray *sites;   /* SiteCurve */
+    GArray *peaks;      /* RecordedPeak */
+    GArray *events;     /* Event */
+    GPtrArray *holders; /* Holder: every sighting, in order */
+    Death death;
 } RankCurves;
 
 RankCurves *rank_curves_new(int rank);

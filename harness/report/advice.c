@@ -1,6 +1,8 @@
 /* The first row of the table that fits is taken, so the most particular ones come first. */
 #include "report/advice.h"
 
+#include "report/peak_advice.h"
+
 #define BIT(number) (1U << (number))
 #define LIVE_BLOCKS (BIT(KIND_POOL) | BIT(KIND_HEAP) | BIT(KIND_TENSORS) | BIT(KIND_MAPPINGS))
 #define ANY_CONTAINER (BIT(HOLDER_CONTAINER) | BIT(HOLDER_ARRAY))
@@ -157,10 +159,8 @@ static char *for_cache(const Finding *finding) {
 
 static const char *without_table(const Finding *finding) {
     const Ruling *lead = finding->lead.ruling;
-    if (finding->lead.topic == TOPIC_LEVEL)
-        return lead->is_stray && lead->exceeded[LIMIT_SKEW]
-                   ? "Load checkpoints with map_location, and set the rank's device before its first CUDA call."
-                   : "Look at what that phase loads or keeps, or `memcurve compare` this run with one that passes.";
+    if (part_is_about_level(&finding->lead))
+        return peak_advice_for(finding);
     if (finding_kind(finding) == KIND_BOUNDED)
         return finding->lead.reason == REASON_BOUNDED ? "This is fine if you meant it. A longer run shows it level off."
                : finding->lead.owner->bound.kind == BOUND_BLOCK ? "Allocate a smaller buffer."

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/advice.h"
+#include "report/peak_wording.h"
 
 enum { MAX_SOURCE_LETTERS = 100 };
 /* Shares of a finding's growth: for a further line to be shown, and for a line to stand without its share. */
@@ -19,7 +20,7 @@ static char *shortened(const char *code) {
 }
 
 static Clue *add_clue(Paragraph *paragraph, const char *label, char *text) {
-    paragraph->clues[paragraph->clue_count] = (Clue){.label = label, .text = text};
+    paragraph->clues[paragraph->clue_count] = (Clue){.label = g_strdup(label), .text = text};
     return &paragraph->clues[paragraph->clue_count++];
 }
 
@@ -27,6 +28,31 @@ static Clue *add_line(Paragraph *paragraph, const char *label, const char *site,
     Clue *clue = add_clue(paragraph, label, g_strdup(wording_place(site)));
     clue->code = code && *code ? shortened(code) : NULL;
     return clue;
+}
+
+/* Roles get a column only if one is known. */
+static void add_holdings(Paragraph *paragraph) {
+    const Holdings *holdings = &paragraph->finding->holdings;
+    const Holding *end = holdings->owners + holdings->count;
+    int width = 0;
+    for (const Holding *holding = holdings->owners; holding < end; holding++)
+        if (holding->owner->purpose != PURPOSE_OTHER)
+            width = MAX(width, (int)MAX(strlen(purpose_name(holding->owner->purpose)), strlen("other")) + 2);
+    for (const Holding *holding = holdings->owners; holding < end; holding++) {
+        const PeakOwner *owner = holding->owner;
+        const char *code = stack_site_frame(owner->stacks->stack)->frame.source;
+        Clue *clue = add_clue(
+            paragraph, quantity_bytes(holding->bytes).text,
+            g_strdup_printf("%-*s%s", width, width ? purpose_name(owner->purpose) : "", wording_place(owner->site)));
+        clue->is_size = true;
+        clue->code = code && *code ? shortened(code) : NULL;
+        clue->stack = owner->stacks->stack;
+        clue->remark = holding->process_count > 1 ? g_strdup_printf("in %d processes", holding->process_count)
+                       : owner->process           ? g_strconcat("in ", owner->process, NULL)
+                                                  : NULL;
+    }
+    if (holdings->count && holdings->rest > 0)
+        add_clue(paragraph, quantity_bytes(holdings->rest).text, g_strdup("the rest"))->is_size = true;
 }
 
 static void add_gain(GString *text, const Part *held) {
@@ -82,7 +108,10 @@ static Clue *clue_for(Paragraph *paragraph, const Origin *origin, bool *is_label
     if (holder && holder->retained_at == origin->site) {
         const char *verb = origin_label(paragraph->finding);
         g_string_printf(remark, "%.*s there too", (int)strcspn(verb, " "), verb);
-        return &paragraph->clues[1];
+        Clue *clue = paragraph->clues;
+        while (clue->is_size)
+            clue++;
+        return clue + 1;
     }
     const OwnedFrame *frame = stack_site_frame(origin->stack);
     const char *label = *is_labelled ? "" : origin_label(paragraph->finding);
@@ -132,6 +161,8 @@ static void add_fate(GString *text, const Finding *finding) {
     } else {
         g_string_append_printf(text, ", holding %s", wording_amount(ruling, ruling->curve->peak).text);
     }
+    if (finding_death(finding))
+        peak_wording_add_request(text, finding_death(finding));
     g_string_append_c(text, '.');
 }
 
@@ -219,13 +250,16 @@ static char *headline_of(const Finding *finding, const Finding *before) {
         add_bound(text, lead);
     else if (lead->reason == REASON_LAST_STRETCH)
         g_string_append(text, " That is modest, and normal where a last evaluation gathers its results.");
-    if (finding->fate) {
+    if (lead->topic == TOPIC_DEATH) {
+        /* Its first sentence says so. */
+    } else if (finding->fate) {
         add_fate(text, finding);
     } else if (before && share_a_forecast(before, finding)) {
         /* The forecast is for both together, and has been given. */
     } else if (forecast && lead->topic == TOPIC_GROWTH && finding->verdict == VERDICT_FAIL) {
         add_forecast(text, finding, forecast);
     }
+    peak_wording_add_held(text, finding);
     return g_string_free(text, FALSE);
 }
 
@@ -279,6 +313,7 @@ Paragraph paragraph_of(const Finding *finding, int number, const Finding *before
                       : finding->verdict == VERDICT_WARN         ? g_strdup("Warning:")
                       : finding->verdict == VERDICT_INCONCLUSIVE ? g_strdup("Inconclusive:")
                                                                  : g_strdup_printf("%d.", number);
+    add_holdings(&paragraph);
     add_holder(&paragraph);
     add_origins(&paragraph);
     /* There is nothing to do yet about growth that is slight or in doubt. */
@@ -286,13 +321,14 @@ Paragraph paragraph_of(const Finding *finding, int number, const Finding *before
     g_autofree char *advice = advice_for(finding), *earlier = before ? advice_for(before) : NULL;
     if ((finding->verdict == VERDICT_FAIL || is_settled) && g_strcmp0(advice, earlier) != 0)
         paragraph.advice = g_steal_pointer(&advice);
-    if (finding->effects->len && finding->verdict == VERDICT_FAIL)
+    if (finding->effects->len && finding->verdict == VERDICT_FAIL && finding->lead.topic != TOPIC_DEATH)
         paragraph.effects = effects_of(finding);
     return paragraph;
 }
 
 void paragraph_clear(Paragraph *paragraph) {
     for (Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++) {
+        g_free(clue->label);
         g_free(clue->text);
         g_free(clue->code);
         g_free(clue->remark);

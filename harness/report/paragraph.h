@@ -6,13 +6,14 @@
 
 /* One line of evidence, such as "added at  train.py:12  kept.append(outputs)". */
 typedef struct {
-    const char *label; /* empty where it goes on from the one before */
+    char *label;  /* empty where it goes on from the one before */
+    bool is_size; /* the label is that of an owner of a peak */
     char *text;
     char *code, *remark; /* each may be NULL */
     const Stack *stack;  /* or NULL */
 } Clue;
 
-enum { PARAGRAPH_MAX_ORIGINS = 3, PARAGRAPH_MAX_CLUES = 3 + PARAGRAPH_MAX_ORIGINS };
+enum { PARAGRAPH_MAX_ORIGINS = 3, PARAGRAPH_MAX_CLUES = 3 + PARAGRAPH_MAX_ORIGINS + HOLDINGS_MAX_OWNERS + 1 };
 
 typedef struct {
     const Finding *finding;

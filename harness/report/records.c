@@ -11,7 +11,7 @@ static const char VERDICT_COLUMNS[] =
     "exhausted_low,exhausted_high,exceeded,kind,onset,level,skew,more_needed,emulated,source,stretch";
 static const char FINDING_COLUMNS[] =
     "verdict,ranks,metric,kind,rate,per,phase,stretch,exhausted_at,capacity,ended_job,"
-    "site,library,holder,retained_at,effects,advice,source,summary";
+    "site,library,holder,retained_at,effects,advice,source,summary,role,process,asked,asked_at";
 static const char SITE_COLUMNS[] = "rank,metric,rate,per,site,stack,share,excused,library";
 
 json_t *json_figure(double number) {
@@ -32,6 +32,8 @@ static json_t *exceeded_limits(const Ruling *ruling) {
     for (LimitKind kind = 0; kind < LIMIT_CAPACITY; kind++)
         if (ruling->exceeded[kind])
             g_string_append_printf(names, "%s%s", names->len ? " " : "", NAMES[kind]);
+    if (ruling->ran_out)
+        g_string_append(names, names->len ? " capacity" : "capacity");
     return json_text(names->len ? names->str : NULL);
 }
 
@@ -108,6 +110,8 @@ static json_t *finding_rows(const Results *results) {
         const Finding *finding = results->findings->pdata[i];
         const Origin *origin = finding_origin(finding);
         const Holder *holder = finding_holder(finding);
+        const Holding *holding = finding_holding(finding);
+        const Death *death = finding_death(finding);
         g_autofree char *ranks = wording_ranks(finding), *advice = advice_for(finding),
                         *sentence = sentence_of_finding(finding);
         json_t *const values[] = {
@@ -119,19 +123,24 @@ static json_t *finding_rows(const Results *results) {
                          ? part_rate(&finding->lead)
                          : NAN),
             json_text(axis_name(finding->lead.ruling->per)),
-            json_text(ruling_phase(finding->lead.ruling)),
+            json_text(finding_phase(finding)),
             json_text(finding->lead.ruling->account->stretch.name),
             estimate(exhausted_at(finding)),
-            json_figure(round(finding->limited->forecast.capacity)),
+            json_figure(round(finding->lead.topic == TOPIC_DEATH ? finding->limited->curve->capacity
+                                                                 : finding->limited->forecast.capacity)),
             json_boolean(finding->fate == FATE_ENDED_JOB),
-            json_text(origin ? origin->site : NULL),
+            json_text(finding_site(finding)),
             json_text(origin ? origin->library : NULL),
             json_text(holder ? holder->path : NULL),
             json_text(holder ? holder->retained_at : NULL),
             effect_names(finding),
             json_text(advice),
             json_text(finding->lead.ruling->curve->source),
-            json_text(sentence)};
+            json_text(sentence),
+            json_text(holding ? purpose_name(holding->owner->purpose) : NULL),
+            json_text(holding ? holding->owner->process : NULL),
+            json_figure(death ? round(death->asked) : NAN),
+            json_text(death ? death->site : NULL)};
         json_array_append_new(rows, row_of(FINDING_COLUMNS, values));
     }
     return rows;

@@ -13,6 +13,7 @@ typedef struct {
     GPtrArray *troubles; /* sentences on why this is no pass, whatever the curves say */
     json_t *manifest;    /* of the first run folder, or NULL */
     bool emulated;
+    bool has_died;   /* a job failed by itself, or was killed */
     Verdict verdict; /* of the curves */
     ExitStatus status;
 

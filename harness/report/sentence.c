@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "report/peak_wording.h"
+
 enum { MAX_RANKS_TEXT = 40 };
 /* Ranks whose rates differ by less than this factor are given one rate. */
 static const double ALIKE = 1.5;
@@ -10,7 +12,9 @@ static const double ALIKE = 1.5;
 /* What findings and folds have in common. */
 typedef struct {
     const Ruling *ruling;
+    Topic topic;
     Reason reason;
+    const char *phase;
     const Owner *owner; /* NULL for a fold */
     const char *ranks;
     guint rank_count;
@@ -33,8 +37,8 @@ char *sentence_subject(const Ruling *ruling, bool is_each, bool is_emulated) {
                    : g_strdup_printf("%s on %s %d", traits->phrase, device, ruling->curve->metric.device);
 }
 
-static bool is_about_growth(const Ruling *ruling) {
-    return ruling->exceeded[LIMIT_GROWTH] || !(ruling->exceeded[LIMIT_SKEW] || ruling->exceeded[LIMIT_PEAK]);
+static bool is_about_growth(const Claim *claim) {
+    return claim->topic != TOPIC_LEVEL && claim->topic != TOPIC_DEATH;
 }
 
 /* Returns whether it is a plural. */
@@ -44,7 +48,7 @@ static bool add_subject(GString *text, const Claim *claim) {
         g_string_append(text, store_of(claim) ? store_of(claim)->name : "the job");
         return false;
     }
-    if (metric_from_name(ruling->curve->name).role == ROLE_ALLOCATED && ruling->growing && is_about_growth(ruling) &&
+    if (metric_from_name(ruling->curve->name).role == ROLE_ALLOCATED && ruling->growing && is_about_growth(claim) &&
         claim->reason != REASON_STRADDLES && claim->reason != REASON_NO_UNIT) {
         g_string_append(text, claim->is_emulated ? "device" : "GPU");
         g_string_append_printf(text, claim->is_each ? " tensors" : " %d tensors", ruling->curve->metric.device);
@@ -98,15 +102,34 @@ static void add_growth(GString *text, const Claim *claim, bool is_plural) {
                         kind == KIND_RETENTION ? ", in blocks that malloc holds free" : ", in the allocator's cache");
 }
 
+static void add_death(GString *text, const Claim *claim) {
+    const CurveSummary *curve = claim->ruling->curve;
+    const Death *death = &curve->ledger->death;
+    const char *device = claim->is_emulated ? "device" : "GPU";
+    if (curve->metric.device < 0)
+        g_string_append_printf(text, "the job %s %s memory",
+                               death->was_killed ? "was killed for lack of" : "ran out of",
+                               death->resource == RESOURCE_SHARED_MEMORY ? "shared" : "host");
+    else if (claim->is_each)
+        g_string_append_printf(text, "each %s ran out of memory", device);
+    else
+        g_string_append_printf(text, "%s %d ran out of memory", device, curve->metric.device);
+    peak_wording_add_moment(text, death->at, NULL);
+}
+
 static void add_statement(GString *text, const Claim *claim) {
     const Ruling *ruling = claim->ruling;
+    if (claim->topic == TOPIC_DEATH) {
+        add_death(text, claim);
+        return;
+    }
     bool is_plural = add_subject(text, claim);
     g_string_append_c(text, ' ');
-    if (ruling->exceeded[LIMIT_SKEW] && !is_about_growth(ruling))
+    if (ruling->exceeded[LIMIT_SKEW] && !is_about_growth(claim))
         g_string_append_printf(
             text, ruling->is_stray ? "holds %s, though that device is another rank's" : "is %s above the lowest",
             wording_amount(ruling, ruling->skew).text);
-    else if (!is_about_growth(ruling))
+    else if (!is_about_growth(claim))
         g_string_append_printf(text, "peaks at %s, over the limit of %s", wording_amount(ruling, claim->peak).text,
                                wording_amount(ruling, ruling->limits[LIMIT_PEAK]).text);
     else if (reason_is_too_short(claim->reason))
@@ -123,11 +146,11 @@ static void add_statement(GString *text, const Claim *claim) {
 }
 
 /* The steps of a job's only program, or its work if it has none, go without saying. */
-static void add_place(GString *text, const Ruling *ruling, const char *before_phase) {
-    const Stretch *stretch = &ruling->account->stretch;
-    if (ruling_phase(ruling))
-        g_string_append_printf(text, "%s in %s", before_phase, ruling_phase(ruling));
-    if (!stretch->name || !is_about_growth(ruling))
+static void add_place(GString *text, const Claim *claim, const char *before_phase) {
+    const Stretch *stretch = &claim->ruling->account->stretch;
+    if (claim->phase)
+        g_string_append_printf(text, "%s in %s", before_phase, claim->phase);
+    if (!stretch->name || !is_about_growth(claim))
         return;
     if (stretch->kind == STRETCH_AFTER_STEPS)
         g_string_append_printf(text, ", %s", stretch->name);
@@ -139,7 +162,7 @@ static void add_place(GString *text, const Ruling *ruling, const char *before_ph
 
 static void add_doubt(GString *text, const Claim *claim) {
     const Ruling *ruling = claim->ruling;
-    if (!is_about_growth(ruling))
+    if (!is_about_growth(claim))
         return;
     if (claim->reason == REASON_BRIEF_RISE)
         g_string_append(text, ", too briefly to judge");
@@ -178,14 +201,16 @@ static char *short_form(const Claim *claim) {
         g_string_append(text, ": ");
     }
     add_statement(text, claim);
-    add_place(text, claim->ruling, ",");
+    add_place(text, claim, ",");
     add_doubt(text, claim);
     return g_string_free(text, FALSE);
 }
 
 static Claim claim_of(const Finding *finding, const char *ranks) {
     Claim claim = {.ruling = finding->lead.ruling,
+                   .topic = finding->lead.topic,
                    .reason = finding->lead.reason,
+                   .phase = finding_phase(finding),
                    .owner = finding->lead.owner,
                    .ranks = ranks,
                    .rank_count = finding->ranks->len,
@@ -212,7 +237,13 @@ char *sentence_of_finding(const Finding *finding) {
 
 char *sentence_of_fold(const Fold *fold, bool is_emulated) {
     const Ruling *ruling = fold->typical;
+    bool is_too_high =
+        !ruling->exceeded[LIMIT_GROWTH] && (ruling->exceeded[LIMIT_SKEW] || ruling->exceeded[LIMIT_PEAK]);
     return short_form(&(Claim){.ruling = ruling,
+                               .topic = ruling->ran_out ? TOPIC_DEATH
+                                        : is_too_high   ? TOPIC_LEVEL
+                                                        : TOPIC_GROWTH,
+                               .phase = ruling_phase(ruling),
                                .reason = ruling->reason,
                                .ranks = fold->ranks,
                                .rank_count = fold->members->len,
@@ -231,11 +262,13 @@ char *sentence_in_full(const Finding *finding) {
     /* Names keep their letters. */
     if (!store_of(&claim) && metric_from_name(ruling->curve->name).role != ROLE_COUNTER)
         text->str[0] = g_ascii_toupper(text->str[0]);
-    add_place(text, ruling, strchr(text->str, ',') ? "," : "");
+    add_place(text, &claim, strstr(text->str, ", ") ? "," : "");
     if (names_ranks(&claim))
         add_ranks(g_string_append(text, ", on "), &claim);
     if (ruling->curve->source)
         g_string_append_printf(text, names_ranks(&claim) ? " of %s" : ", in %s", ruling->curve->source);
     add_doubt(text, &claim);
+    if (claim.topic == TOPIC_DEATH)
+        peak_wording_add_request(text, finding_death(finding));
     return g_string_free(g_string_append_c(text, '.'), FALSE);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "report/peak_wording.h"
 
 enum { MAX_ROWS = 24, MAX_RANKS_TEXT = 26, MAX_NOTES = 24, MAX_FINDINGS = 8 };
 
@@ -15,7 +16,8 @@ bool summary_is_worth_a_row(const Ruling *ruling) {
            role == ROLE_COUNTER;
 }
 
-static void add_table(Summary *summary) {
+/* A job that died has passed nothing, so only what is wrong with it has a row. */
+static void add_table(Summary *summary, bool has_died) {
     GPtrArray *folds = summary->folds;
     bool several_sources = false;
     for (guint i = 1; i < folds->len; i++)
@@ -37,7 +39,7 @@ static void add_table(Summary *summary) {
     for (guint i = 0; i < folds->len; i++) {
         const Fold *fold = folds->pdata[i];
         const Ruling *ruling = fold->typical;
-        if (!summary_is_worth_a_row(ruling) || ++rows > MAX_ROWS)
+        if (!summary_is_worth_a_row(ruling) || (has_died && ruling->verdict == VERDICT_PASS) || ++rows > MAX_ROWS)
             continue;
         const char *comma =
             strlen(fold->ranks) > MAX_RANKS_TEXT ? g_strrstr_len(fold->ranks, MAX_RANKS_TEXT - 3, ",") : NULL;
@@ -92,6 +94,12 @@ char *summary_conclusion(const Results *results) {
 
 static void add_notes(Summary *summary, const Results *results) {
     GPtrArray *notices = results->notices;
+    const Finding *first = results->findings->len ? results->findings->pdata[0] : NULL;
+    char *peak = results->status == EXIT_PASS || (results->has_died && !(first && first->fate))
+                     ? peak_wording_line(results)
+                     : NULL;
+    if (peak)
+        g_ptr_array_add(summary->notes, peak);
     for (guint i = 0; i < MIN(notices->len, MAX_NOTES); i++)
         text_note(summary->notes, "Note: %s", (const char *)notices->pdata[i]);
     if (notices->len > MAX_NOTES)
@@ -116,7 +124,7 @@ Summary summary_of(const Results *results) {
                     (results->findings->len == 1 && finding_is_whole_job(results->findings->pdata[0]));
     guint findings = is_blank ? 0 : results->findings->len;
     if (!is_blank)
-        add_table(&summary);
+        add_table(&summary, results->has_died);
     for (guint i = 0; i < MIN(findings, MAX_FINDINGS); i++) {
         Paragraph paragraph =
             paragraph_of(results->findings->pdata[i], (int)i + 1, i ? results->findings->pdata[i - 1] : NULL);

@@ -14,7 +14,7 @@ typedef struct {
     int hidden_rows;
     GArray *paragraphs; /* Paragraph: of the first findings */
     int hidden_findings;
-    GPtrArray *notes; /* sentences: what was not seen, was excused or went wrong */
+    GPtrArray *notes; /* sentences: the peak, and what was not seen, was excused or went wrong */
 } Summary;
 
 Summary summary_of(const Results *results);

@@ -73,13 +73,14 @@ static void add_paragraph(GString *out, const Paragraph *paragraph, Style style)
         g_string_append_printf(out, "%s%s%s ", is_coloured ? colour_of(paragraph->finding->verdict) : "",
                                paragraph->label, is_coloured ? "\033[0m" : "");
     g_string_append_printf(out, "%s\n", paragraph->headline);
-    long width = 0;
+    long widths[2] = {0}; /* of the rows of evidence, and of those of sizes */
     for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++)
-        width = clue->code ? MAX(width, g_utf8_strlen(clue->text, -1)) : width;
+        widths[clue->is_size] = MAX(widths[clue->is_size], clue->code ? g_utf8_strlen(clue->text, -1) : 0);
     for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++) {
-        g_string_append_printf(out, "     %-10s %s", clue->label, clue->text);
+        g_string_append_printf(out, clue->is_size ? "     %8s  %s" : "     %-10s %s", clue->label, clue->text);
         if (clue->code)
-            g_string_append_printf(out, "%*s  %s", (int)(width - g_utf8_strlen(clue->text, -1)), "", clue->code);
+            g_string_append_printf(out, "%*s  %s", (int)(widths[clue->is_size] - g_utf8_strlen(clue->text, -1)), "",
+                                   clue->code);
         g_string_append_printf(out, "%s%s%s\n", clue->remark ? "  (" : "", clue->remark ? clue->remark : "",
                                clue->remark ? ")" : "");
     }
@@ -120,7 +121,8 @@ char *report_text(const Results *results, const char *folder, Style style) {
     if (summary.hidden_findings)
         g_string_append_printf(out, "And %d more findings; --format json gives them all.\n\n", summary.hidden_findings);
     /* Of a log, the table also shows how its columns were understood. */
-    if ((results->status != EXIT_EXCEEDED && results->status != EXIT_PASS) || !results->manifest)
+    bool is_settled = results->status == EXIT_EXCEEDED || results->status == EXIT_PASS || results->has_died;
+    if (!is_settled || !results->manifest)
         add_table(out, &summary, style);
     end_paragraph(out);
     for (guint i = 0; i < summary.notes->len; i++)

@@ -67,7 +67,7 @@ static void note_unended(Results *results, const Run *run) {
     add_trouble(results, EXIT_INCONCLUSIVE, sentence);
 }
 
-static char *with_death(const char *summary, const RankLedger *death, bool has_ranks) {
+static char *with_death(const char *summary, const RankLedger *victim, bool has_ranks) {
     static const char *const WHAT[RESOURCE_COUNT] = {
         [RESOURCE_DEVICE_MEMORY] = "ran out of GPU memory",
         [RESOURCE_HOST_MEMORY] = "ran out of host memory",
@@ -75,22 +75,24 @@ static char *with_death(const char *summary, const RankLedger *death, bool has_r
         [RESOURCE_DESCRIPTORS] = "had too many open files",
         [RESOURCE_THREADS] = "could not start another thread or process",
     };
-    if (!death || (death->was_killed && death->ran_out_of == RESOURCE_HOST_MEMORY)) /* which the summary says */
+    if (!victim ||
+        (victim->death.was_killed && victim->death.resource == RESOURCE_HOST_MEMORY)) /* which the summary says */
         return g_strdup(summary);
-    return has_ranks ? g_strdup_printf("%s, after rank %d %s", summary, death->rank, WHAT[death->ran_out_of])
-                     : g_strdup_printf("%s, after it %s", summary, WHAT[death->ran_out_of]);
+    return has_ranks ? g_strdup_printf("%s, after rank %d %s", summary, victim->rank, WHAT[victim->death.resource])
+                     : g_strdup_printf("%s, after it %s", summary, WHAT[victim->death.resource]);
 }
 
 void troubles_add(Results *results, const Run *run, const GPtrArray *ledgers, bool for_own_host) {
-    const RankLedger *death = NULL;
-    for (guint i = 0; i < ledgers->len && !death; i++)
-        death = ((const RankLedger *)ledgers->pdata[i])->ran_out_of ? ledgers->pdata[i] : NULL;
+    const RankLedger *victim = NULL;
+    for (guint i = 0; i < ledgers->len && !victim; i++)
+        victim = ((const RankLedger *)ledgers->pdata[i])->death.resource ? ledgers->pdata[i] : NULL;
     const json_t *ended = json_object_get(run->manifest, "ended");
     const char *how = json_get_text(ended, "how"), *summary = json_get_text(ended, "summary");
     g_autofree char *sentence = with_death(summary ? summary
                                            : how   ? how
                                                    : "",
-                                           death, json_integer_value(json_object_get(run->manifest, "ranks")) > 1);
+                                           victim, json_integer_value(json_object_get(run->manifest, "ranks")) > 1);
+    results->has_died |= how && (strcmp(how, "failed") == 0 || strcmp(how, "out-of-memory") == 0);
     if (!how)
         note_unended(results, run);
     else if (strcmp(how, "finished") != 0)

@@ -65,8 +65,9 @@ static bool agree(const Ruling *a, const Ruling *b) {
                            : a->curve->name == b->curve->name && is_on_own_device(a) == is_on_own_device(b);
     bool same_rate = !a->growing || (a->per == b->per && fabs(a->rate - b->rate) <= 0.5 * MAX(a->rate, b->rate));
     return a->curve->source == b->curve->source && same_metric && a->verdict == b->verdict &&
-           (a->reason == b->reason || a->verdict == VERDICT_PASS) && a->growing == b->growing && same_rate &&
-           ruling_phase(a) == ruling_phase(b) && memcmp(a->exceeded, b->exceeded, sizeof a->exceeded) == 0;
+           (a->reason == b->reason || a->verdict == VERDICT_PASS) && a->growing == b->growing &&
+           a->ran_out == b->ran_out && same_rate && ruling_phase(a) == ruling_phase(b) &&
+           memcmp(a->exceeded, b->exceeded, sizeof a->exceeded) == 0;
 }
 
 static void fold_free(gpointer data) {

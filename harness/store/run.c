@@ -1,6 +1,7 @@
 #include "store/run.h"
 
 #include "store/capacity.h"
+#include "store/deaths.h"
 #include "store/events.h"
 #include "store/holders.h"
 #include "store/migrate.h"
@@ -75,9 +76,10 @@ static void place_rank(RankCurves *rank, const json_t *watchers) {
     rank->device = device >= 0 && device <= G_MAXINT16 ? (int)device : -1;
     capacity_assign(rank, watcher);
     const json_t *ended = facts || json_array_size(watchers) == 1 ? json_object_get(watcher, "ended") : NULL;
-    rank->killed_for = g_strcmp0(json_get_text(ended, "how"), "out-of-memory") == 0
-                           ? RESOURCE_HOST_MEMORY
-                           : resource_from_text(json_get_text(ended, "cause"));
+    Resource killed_for = g_strcmp0(json_get_text(ended, "how"), "out-of-memory") == 0
+                              ? RESOURCE_HOST_MEMORY
+                              : resource_from_text(json_get_text(ended, "cause"));
+    rank->death = deaths_read(rank, killed_for);
     if (!json_object_get(watcher, "limits")) /* which came with the events */
         migrate_program_ends(rank);
     for (guint i = 0; i < rank->curves->len; i++) {

@@ -282,11 +282,13 @@ class Endings(Findings):
         self.assert_is(second, metric="host.shared", ended_job="")
 
     def test_a_bystander_is_not_blamed(self):
-        (row,) = self.answer(Rank().grows("host.heap", KIB, line(5)).dies("host-memory"))
-        self.assert_is(row, ended_job="")
+        death, row = self.answer(Rank().grows("host.heap", KIB, line(5)).dies("host-memory"))
+        self.assert_is(death, ended_job="yes", site="")
+        self.assert_is(row, ended_job="", site="/job/train.py:5")
         (row,) = self.answer(Rank().grows("host.heap", MIB, line(5)).dies())
         self.assert_is(row, ended_job="")
-        self.assertEqual(self.answer(Rank(device=0).dies("device-memory"), status=4), [])
+        (row,) = self.answer(Rank(device=0).dies("device-memory"), status=4)
+        self.assert_is(row, metric="device0.allocated", ended_job="yes", kind="")
         self.assertIn("ran out of GPU memory", self.text.splitlines()[-1])
 
     def test_a_curve_at_its_limit_when_the_job_failed_or_the_recording_broke_off(self):

@@ -7,7 +7,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from support import MEMCURVE, MIB, ROOT, Case, read_csv
+from support import MEMCURVE, MIB, ROOT, Case, marked_line, read_csv
 
 FAKES = {"PYTHONPATH": str(Path(__file__).resolve().parent / "fakes")}
 PACKAGE = str(ROOT / "harness" / "python")
@@ -21,7 +21,8 @@ class PythonCase(Case):
 
     def deaths(self, run):
         path = run.folder / "events" / "rank-0.csv"
-        return [row["text"] for row in (read_csv(path) if path.exists() else ()) if row["kind"] == "death"]
+        rows = read_csv(path) if path.exists() else ()
+        return [" ".join(row["text"].split()[:2]) for row in rows if row["kind"] == "death"]
 
     def facts(self, run):
         return json.loads((run.folder / "watchers" / "0.json").read_text())["ranks"]["0"]
@@ -156,6 +157,37 @@ class Deaths(PythonCase):
                     raise ValueError("the batch is too large") from None
         """)
         self.assertEqual((run.stdout, self.deaths(run)), ("own hook\n", ["host-memory MemoryError"]))
+
+    def test_the_request_has_its_line_and_size_and_the_phase_that_it_came_from(self):
+        run = self.python("""
+            import concurrent.futures, multiprocessing, memcurve, numpy
+            def gather():
+                return numpy.ones(1 << 57, "u1")  # allocates
+            memcurve.phase("train")
+            with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+                with memcurve.phase("outer"), memcurve.phase("my save"):
+                    pool.submit(gather).result()
+        """)
+        row = read_csv(run.folder / "findings.csv")[0]
+        self.assertEqual(
+            [row[key] for key in ("ended_job", "phase", "asked", "asked_at")],
+            ["yes", "my save", str(1 << 57), marked_line(self.scratch / "job.py")],
+        )
+
+    def test_the_sizes_in_the_frameworks_words(self):
+        sys.path.insert(0, PACKAGE)
+        from memcurve._death import sizes_in
+
+        cuda = "Tried to allocate 20.00 MiB. Of the allocated memory 3 GiB is allocated by PyTorch, and 1.50 GiB is "
+        for message, sizes in (
+            (cuda + "reserved by PyTorch but unallocated.", {"asked": 20 * MIB, "free": 1536 * MIB}),
+            ("DefaultCPUAllocator: can't allocate memory: you tried to allocate 4096 bytes.", {"asked": 4096}),
+            ("Out of memory allocating 1,048,576 bytes (allocated so far: 5 bytes).", {"asked": MIB}),
+            ("Unable to allocate 512. MiB for an array with shape (8192, 8192)", {"asked": 512 * MIB}),
+            ("Failed to allocate request for 2.00MiB", {}),
+            ("unable to allocate shared memory", {}),
+        ):
+            self.assertEqual(sizes_in(RuntimeError(message)), sizes)
 
     def test_an_exception_that_a_test_runner_caught_is_no_death(self):
         run = self.python("""

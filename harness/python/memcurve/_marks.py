@@ -21,6 +21,8 @@ class Marks:
         self.steps = 0
         self.epochs = 0
         self.steps_in_epoch = 0
+        # The latest exception that ended a phase: its id, the step and that phase. To keep it would keep its frames.
+        self.unwound = (0, 0, "")
         self.listeners: tuple[tuple[str, Callable[[int], None]], ...] = ()
 
     def listen(self, what: str, listener: Callable[[int], None]) -> None:
@@ -103,7 +105,10 @@ class Phase:
             marks.by_hand.add("phase")
         marks.phase(name)
 
-    def end(self, *_: object) -> None:
+    def end(self, *outcome: object) -> None:
+        for error in outcome:
+            if isinstance(error, BaseException) and marks.unwound[:2] != (id(error), marks.steps):
+                marks.unwound = (id(error), marks.steps, marks.current)
         if not self.was_by_hand:
             marks.by_hand.discard("phase")
         marks.phase(self.before)
