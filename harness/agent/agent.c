@@ -66,8 +66,7 @@ static void attach(void) {
     state->first_seal = state->last_seal = CHANNEL_SEAL;
     state->lane_count = state->phase_count = state->site_count = 1;
     state->counts.heap_free = CHANNEL_ABSENT;
-    agent->grain_bytes = TRACKER_GRAIN_BYTES;
-    agent->wakings = 1;
+    budget_start();
     PUBLISH(state->claim, ADD(agent_channel->claims, 1));
     PUBLISH(agent->memory, memory);
     PUBLISH(agent->counting, aside == ASIDE_NONE ? memory : NULL);
@@ -81,7 +80,8 @@ static void restart_in_child(void) {
     memset(agent, 0, sizeof *agent);
     if (parents)
         syscall(SYS_munmap, parents, CHANNEL_SLOT_BYTES);
-    thread_state = (ThreadState){.busy = thread_state.busy, .random = thread_state.random};
+    thread_state = (ThreadState){
+        .busy = thread_state.busy, .random = thread_state.random + (uint64_t)getpid(), .role = thread_state.role};
     agent->is_forked = true;
     accounts_restart_in_child();
     attach();

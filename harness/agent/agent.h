@@ -26,40 +26,70 @@
 enum {
     TRACKER_BUCKETS = 1 << 15,
     TRACKER_WAYS = 8,
-    TRACKER_KEYS = 1 << 15,
-    TRACKER_FAMILIES = 1 << 11,
-    TRACKER_TURNS = 31,
-    TRACKER_KEYS_WITH_TURNS = 64,
-    TRACKER_GRAIN_BYTES = 4096,
-    STACK_INDEX_SIZE = 2 * CHANNEL_SITES,
+    INDEX_ENTRIES = 1 << 16,
+    INDEX_VALUE_BITS = 20,
+    FRAME_RULE_PAIRS = 1 << 12,
+    FRAME_BYTES_BITS = 30,
+    READABLE_PAGES = 256,
+    READABLE_PAGE_BYTES = 4096,
     MAPPINGS_MAX = 1 << 14,
     /* From these sizes a mapping, or a block from malloc, may be an arena whose pages are touched bit by bit. */
     ARENA_MAPPING_BYTES = 2 << 20,
     ARENA_BLOCK_BYTES = 32 << 20,
-    PACE_LOWS = 4,
+    /* From this size each block is held against the highest level so far, and is followed for certain if it passes it.
+     */
+    RECORD_BLOCK_BYTES = 64 << 10,
+    GAUGE_WARM_UP_POLLS = 4,
     RISES_OWN_METRICS = 5,
     RISES_GAUGES = RISES_OWN_METRICS + CHANNEL_COUNTERS,
+    SITE_METRICS = SITE_COUNTER + CHANNEL_COUNTERS,
 };
 
-/* A cheap guess at "the same call site", and what is known of the blocks from there. See tracker.c. */
-typedef struct {
-    uint32_t tag;
-    int32_t live, record; /* tracked blocks now, and the most that ever outlasted a tick */
-    uint32_t tick, record_tick, growing_until;
-    uint32_t unwinds;
-    uint16_t unwinds_in_tick;
-    uint8_t sightings, generation;
-} Key;
+/* More than any machine has, and few enough to add up. */
+#define MAX_BLOCK_BYTES ((int64_t)1 << 46)
 
-/* A busy key's live blocks, by their turn among its blocks of one tick. See turns.c. */
+/* The classes in which blocks are sampled. The heap has one for each of malloc's small sizes, and then four for each
+ * doubling. Every other metric has one for each doubling. The last class of each takes all that is larger. */
+enum {
+    SMALL_BLOCK_BITS = 10,
+    SMALL_CLASS_BYTES = 16,
+    SMALL_CLASSES = (1 << SMALL_BLOCK_BITS) / SMALL_CLASS_BYTES,
+    HEAP_CLASSES = SMALL_CLASSES + 4 * 20,
+    OTHER_CLASSES = 24,
+    CLASS_COUNT = HEAP_CLASSES + SITE_METRICS * OTHER_CLASSES,
+};
+
+static inline int heap_class(uint64_t bytes) {
+    if (__builtin_expect(bytes >> SMALL_BLOCK_BITS == 0, 1))
+        return (int)(bytes / SMALL_CLASS_BYTES);
+    int bits = 63 - __builtin_clzll(bytes);
+    int size_class = SMALL_CLASSES + 4 * (bits - SMALL_BLOCK_BITS) + (int)(bytes >> (bits - 2) & 3);
+    return size_class < HEAP_CLASSES ? size_class : HEAP_CLASSES - 1;
+}
+
+static inline int other_class(int metric, uint64_t bytes) {
+    int doublings = 63 - __builtin_clzll(bytes >> SMALL_BLOCK_BITS | 1);
+    return HEAP_CLASSES + metric * OTHER_CLASSES + (doublings < OTHER_CLASSES ? doublings : OTHER_CLASSES - 1);
+}
+
+/* About the size of the class's blocks. */
+static inline int64_t class_bytes(int size_class) {
+    if (size_class < SMALL_CLASSES)
+        return (int64_t)size_class * SMALL_CLASS_BYTES + SMALL_CLASS_BYTES / 2;
+    if (size_class < HEAP_CLASSES)
+        return (int64_t)(4 + size_class % 4) << (SMALL_BLOCK_BITS - 2 + (size_class - SMALL_CLASSES) / 4);
+    return (int64_t)3 << (SMALL_BLOCK_BITS - 1 + (size_class - HEAP_CLASSES) % OTHER_CLASSES);
+}
+
+/* One class's blocks as they come and go, and the run that is under way. Counts wrap. See sampler.c. */
 typedef struct {
-    uint32_t owner, tick, trusted_until, last_turn;
-    int32_t live[TRACKER_TURNS + 1];
-} Turns;
+    uint32_t taken, drawn, freed;
+    uint32_t run_end, period, budget_version;
+} Tally;
 
 typedef struct {
-    uint64_t key : 15, generation : 8, site : 13, turn : 5; /* turn: 0 if it has none */
-    uint64_t units : 18, doublings : 5;                     /* its weight, which is the site's bytes */
+    uint64_t site : 16;   /* 0 for a block of memcurve's own */
+    uint64_t weight : 48; /* the bytes that it stands for */
 } Origin;
 
 typedef struct {
@@ -68,9 +98,33 @@ typedef struct {
 } Tracked;
 
 typedef struct {
-    uint64_t hash;
-    uint32_t value;
+    uint64_t check : 64 - INDEX_VALUE_BITS;
+    uint64_t value : INDEX_VALUE_BITS; /* 0 is free */
 } IndexEntry;
+
+typedef enum { FRAME_IS_LAST, FRAME_IS_UNUSUAL, FRAME_BY_STACK_POINTER, FRAME_BY_FRAME_POINTER } FrameKind;
+
+/* The caller's stack pointer lies `frame_bytes` above this frame's pointer, and the places are counted from there. */
+typedef struct {
+    uintptr_t return_address;
+    uint32_t frame_bytes : FRAME_BYTES_BITS, kind : 2;
+    int16_t return_place, frame_pointer_place; /* the second is 0 where the frame leaves that register alone */
+} FrameRule;
+
+/* Counts how often the floor of one amount has reached a new height. See gauge.c. */
+typedef struct {
+    int64_t last[2], record, recent_record;
+    uint32_t polls, rises;
+} Gauge;
+
+typedef struct {
+    Gauge at_steps, between_steps;
+    int64_t risen_ms, growing_until_ms;
+    bool is_growing;
+} Trend;
+
+/* Each of the heap's classes has one, and then come these. */
+enum { TREND_OF_PROCESS = HEAP_CLASSES, TREND_OF_COUNTERS, TREND_COUNT = TREND_OF_COUNTERS + CHANNEL_COUNTERS };
 
 typedef struct {
     uintptr_t start, end;
@@ -89,12 +143,14 @@ typedef struct {
     Slot shared;
     uint64_t tags[TRACKER_BUCKETS];                 /* a byte for each way; 0 is free */
     Tracked tracked[TRACKER_WAYS][TRACKER_BUCKETS]; /* most buckets use their first way alone */
-    _Alignas(128) Key keys[TRACKER_KEYS];
-    uint32_t family_growing_until[TRACKER_FAMILIES]; /* of the keys that differ only in Python's depth */
-    Turns turns[TRACKER_KEYS_WITH_TURNS];
-    IndexEntry sites[STACK_INDEX_SIZE], names[STACK_INDEX_SIZE];
-    bool site_is_held[CHANNEL_SITES]; /* its bytes are of the heap or of mappings */
-    Mapping mappings[MAPPINGS_MAX];   /* sorted */
+    _Alignas(64) Tally tallies[CHANNEL_LANES][HEAP_CLASSES];
+    Tally shared_tallies[CLASS_COUNT]; /* for other metrics, and for threads without a lane */
+    int64_t demands_ns[CLASS_COUNT];
+    Trend trends[TREND_COUNT];
+    uint8_t peak_numbers[CHANNEL_PHASES][SITE_METRICS]; /* from 1 */
+    _Alignas(64) FrameRule frame_rules[FRAME_RULE_PAIRS][2];
+    IndexEntry index[INDEX_ENTRIES];
+    Mapping mappings[MAPPINGS_MAX]; /* sorted */
 } AgentMemory;
 
 _Static_assert(sizeof(AgentMemory) <= CHANNEL_SLOT_BYTES, "the agent's memory must fit its slot");
@@ -106,31 +162,21 @@ typedef struct {
     bool has_small_faults; /* those since the reading before brought single pages, not huge ones */
 } Reading;
 
-/* Where the exact count of held bytes has been, look by look. See pace.c. */
+/* See budget.c. Changing it needs `unwind_lock`. */
 typedef struct {
-    int64_t looks, span_from, lows[PACE_LOWS], high; /* the extremes are those of the span under way */
-    uint32_t span_tick;
-    int64_t floor, sited_at_floor; /* the level that is believed, and the sites' bytes then */
-    int64_t last_noise, last_top, ceiling;
-    int64_t peak, peak_looks; /* the highest look since the first span, and when it last rose; 0 if it has not */
-    int64_t off_from;
-    int32_t spans_off; /* in a row that lay above that level, or below it if negative */
-    int64_t quiet_from, quiet_needed, awake_until;
-    bool has_floor, has_rested, may_rest;
-} Course;
+    uint32_t version;     /* changes whenever periods may have fallen */
+    int64_t allowance_ns; /* of a size_class that is not favoured */
+    bool is_close;
+    uint32_t close_until_tick;
+    int64_t close_from_step, close_until_step;
+    int64_t spent_ns, overdraft_ns, shared_out_ns, first_step_ns, review_due_ns;
+} Budget;
 
+/* The moment at which a peak's owners were last written. */
 typedef struct {
-    bool lock;
-    bool has_stepped, is_by_steps;
-    uint32_t step_tick, steps_due_tick; /* the channel's: at the last step, and by when the next should have come */
-    Course by_steps, by_time;
-    bool is_searching;                  /* memory grows, and the sites do not account for it */
-    bool has_ended_search;              /* since the last quiet spell */
-    uint8_t settled_spans;              /* in a row, in which memory grew and the sites did account for it */
-    uint32_t changed_tick;              /* the tracker's, when a phase last began or an epoch ended */
-    uint32_t search_tick, search_spans; /* records from before that tick of the tracker's are void */
-    int64_t aside_bytes;                /* mapped for memcurve's own Python code, and so no growth of the job's */
-} Pace;
+    int64_t level, unowned;
+    bool is_close;
+} PeakProgress;
 
 /* Something that is read on a budget, and only if it may have changed. See slow_readings.c. */
 typedef struct {
@@ -159,12 +205,6 @@ typedef struct {
     pid_t thread_id;
 } Helper;
 
-/* Counts how often the floor of one metric has reached a new height. See rises.c. */
-typedef struct {
-    int64_t last[2], record, recent_record;
-    uint32_t polls, rises;
-} Gauge;
-
 typedef struct {
     int64_t next_step, polled_step, polled_ns;
     uint32_t next_tick, unmarked_from, polls_between_steps, quiet_polls;
@@ -175,43 +215,52 @@ typedef struct {
 /* A counter is the sum of what those who set it have last said. */
 typedef enum { PART_JOB, PART_POOLS, PART_CPU_TENSORS, PART_COUNT } CounterPart;
 
+/* A device's counters, each by its index plus one; 0 until PyTorch first reports. */
+typedef struct {
+    uint8_t allocated, reserved;
+} DeviceCounters;
+
 /* On a page that the kernel zeroes in a forked child, however it was forked: the child starts with no slot and with
  * every lock open. */
 typedef struct {
     AgentMemory *counting; /* `memory`, unless the agent has stepped aside */
     AgentMemory *memory;
-    AgentMemory *plain;  /* `counting`, if heap_is_plain() */
-    int64_t grain_bytes; /* smaller blocks are tracked one per so many bytes */
-    int64_t trip_bytes;  /* a thread leaves the short way when its countdown falls below this: 0, or less at rest */
-    uint32_t wakings;    /* how often the tracker has left its rest, plus one */
-    uint32_t tick, channel_tick, seen_tick;
+    AgentMemory *plain; /* `counting`, if heap_is_plain() */
+    uint32_t seen_tick;
+    bool has_stepped;
+    uint32_t step_tick, steps_due_tick; /* at the last step, and by when the next should have come */
     Helper helper;
     bool is_forked;
     _Alignas(64) int32_t tracked_estimate;
-    uint32_t size_growing_until[64]; /* of the keys of each size class: a first test, which stays in the cache */
-    _Alignas(64) Pace pace;
+    int64_t aside_bytes; /* mapped for memcurve's own Python code, and so no growth of the job's */
+    _Alignas(64) Budget budget;
+    PeakProgress peaks[CHANNEL_PEAKS];
+    uintptr_t readable_pages[READABLE_PAGES]; /* their numbers, plus one */
     SlowReadings slow_readings;
     Rises rises;
     _Alignas(64) bool unwind_lock, marks_lock, mappings_lock;
-    int64_t debt_ns, debt_time_ns;
-    uint32_t stack_bytes, name_count, mapping_count;
+    int64_t vain_wait_ns; /* for `unwind_lock`, since it was last had */
+    uint32_t stack_bytes, index_entries, mapping_count;
     int64_t next_recorded_step, next_recorded_epoch, snapshot_time_ns;
     uint32_t phase_entries[CHANNEL_PHASES], phase_marks_in_step;
     int64_t counter_parts[CHANNEL_COUNTERS][PART_COUNT];
+    bool counter_has_blocks[CHANNEL_COUNTERS];
+    DeviceCounters device_counters[INT8_MAX + 1];
     bool skipped_phase; /* a change of phase has gone unrecorded since the last record */
     Reading reading;
     bool lanes_taken[CHANNEL_LANES];
 } Agent;
 
 typedef struct {
-    int64_t countdown_bytes;
     int64_t *lane_bytes; /* in its own lane; NULL while it has none */
+    Tally *tallies;      /* likewise */
     uint64_t random;
-    uint32_t wakings, work_bytes;
+    uint32_t budget_version;
     int python_line; /* that it is on, while lines are watched */
     uint16_t lane;   /* 0: none yet */
-    bool is_aside;   /* working for memcurve, not for the job */
-    bool busy;       /* in the agent already: through a signal, or a library that it called */
+    uint8_t role;
+    bool is_aside; /* working for memcurve, not for the job */
+    bool busy;     /* in the agent already: through a signal, or a library that it called */
 } ThreadState;
 
 extern Agent *agent;
@@ -285,24 +334,12 @@ void slow_readings_at_mark(int64_t now_ns);
 /* own_stack.c: runs `work` on the agent's stack, with signals held back. Needs `unwind_lock`. */
 void own_stack_run(void (*work)(void *), void *argument);
 
-/* objects.c */
-typedef struct {
-    Range code;
-    const void *description; /* of how it keeps its frame, for the unwinder; NULL if there is none */
-} Function;
-
 void objects_start(void);
-/* The function that holds this address. Needs `unwind_lock`. */
-Function objects_function(uintptr_t address);
+void python_start(void);
+/* readable.c: for when pages may have been unmapped. */
+void readable_forget(void);
 
-/* pace.c: decides how closely the heap is followed. */
-/* Under `marks_lock`: at each recorded step, with all that the job holds; and when a phase begins or an epoch ends. */
-void tracker_note_step(int64_t step, int64_t held_bytes);
-void tracker_note_change(void);
-/* From malloc's long way, with the bytes that the thread has taken since it last came. */
-void pace_note_work(int64_t bytes);
-/* Whether steps have been marked, and the next is not overdue at this tick of the channel's. */
-bool pace_has_steps(uint32_t channel_tick);
+bool gauge_has_risen(Gauge *gauge, int64_t level, int64_t least_rise);
 
 /* helper.c */
 /* For when the job has started a thread. */
@@ -316,6 +353,17 @@ static inline void helper_note_work(void) {
 }
 
 /* marks.c */
+/* Whether steps have been marked, and the next is not overdue at this tick. */
+bool marks_are_coming(uint32_t tick);
+void marks_note_tick(uint32_t tick);
+
+/* For when the job has taken more of something. Where no marks come, their periodic work is done here. */
+static inline void marks_note_work(void) {
+    if (LOAD(agent->seen_tick) != LOAD(agent_channel->tick))
+        marks_note_tick(LOAD(agent_channel->tick));
+    helper_note_work();
+}
+
 EXPORT void memcurve_agent_request(int request, const char *name, const void *pointer, int64_t value);
 
 /* self.c: what the kernel knows of this process. Both need `marks_lock`. */
@@ -330,25 +378,50 @@ void mappings_note_block(void *block, size_t bytes, uint32_t site);
 Range mappings_next_arena(uintptr_t address);
 void mappings_note_resident(Range mapping, int64_t bytes);
 
-/* tracker.c: follows a sample of the live blocks. `weight` is the bytes that this one stands for. It never waits.
- * Returns the block's site, or 0 if it was given none. */
-uint32_t tracker_add(int metric, uintptr_t address, size_t bytes, size_t weight, uintptr_t caller);
-/* Remembers a block as memcurve's own, if there is room. */
-bool tracker_add_own(AgentMemory *memory, uintptr_t address);
-/* Returns whether it was one of those. */
+/* sampler.c */
+typedef struct {
+    int metric;
+    uintptr_t address; /* by which the tracker is to know it */
+    uint64_t weight;   /* what it adds to its metric. With 0 it gets a site, and is not followed */
+    bool is_certain;   /* to be followed, whatever the lot says */
+} Block;
+
+/* Every block is offered, but for those that malloc's short way has counted. Returns its site if it was picked, or 0.
+ */
+uint32_t sampler_offer(AgentMemory *memory, const Block *block);
+/* Brings the calling thread's periods up to date. */
+void sampler_follow_budget(void);
+/* Takes `unwind_lock`, unless that would take longer than the bytes are worth. The thread must be `busy`. */
+bool sampler_lock(int64_t bytes_at_stake);
+
+/* budget.c */
+void budget_start(void);
+uint32_t budget_period(int size_class);
+bool budget_favours(int size_class);
+/* At each step, and at each tick while no steps come. The thread must be `busy`. */
+void budget_review(bool at_step, int64_t now_ns);
+/* Whether the present step has been under a close look from its start. */
+bool budget_has_looked_closely(void);
+/* These two need `unwind_lock`. The first is for a sample that stands for `count` blocks. */
+void budget_charge(int size_class, uint32_t count, int64_t began_ns);
+void budget_look_closely(void);
+
+/* peaks.c */
+bool peaks_is_record(AgentMemory *memory, int metric, int64_t level);
+/* For when a level may have risen. `block_bytes` is the size of a counter's block that has just been followed, or 0.
+ * The thread must not have `unwind_lock`. */
+void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_bytes);
+void peaks_note_all(AgentMemory *memory);
+
+/* tracker.c. Adding fails if there is no room. */
+bool tracker_add(AgentMemory *memory, uintptr_t address, Origin origin);
+/* Returns whether the block was memcurve's own. */
 bool tracker_remove(AgentMemory *memory, uintptr_t address);
+uint32_t tracker_site_of(AgentMemory *memory, uintptr_t address);
 /* For a block that is cut up: each piece that is left takes its share of the weight. An empty piece is none. */
 void tracker_split(AgentMemory *memory, int metric, Range whole, const Range pieces[2]);
-/* The calling thread's site under another metric, outside the budget; or 0. */
-uint32_t tracker_site(int metric);
-uint64_t tracker_random(void);
-/* At rest, blocks from malloc are followed only if they are large. */
-void tracker_set_resting(bool is_resting);
-
-/* turns.c: gives a growing key's block its turn, if it can. Returns whether blocks at that turn are known not to stay.
- */
-bool turns_take(AgentMemory *memory, Origin *origin, uint32_t tick);
-void turns_count(AgentMemory *memory, Origin origin, int change);
+/* What a sample has to stand for, so that the table never fills. */
+int64_t tracker_least_weight(void);
 
 /* Neighbours in the heap get neighbouring buckets, so the table is as warm in the cache as the heap itself. With a
  * plain hash, the one load in free took 1% of a training step. So an address is only scaled, to 1.236 buckets for each
@@ -380,28 +453,6 @@ static inline uint64_t tracker_candidates(AgentMemory *memory, uintptr_t address
 static inline uintptr_t tracker_address(int metric, const void *pointer) {
     return agent_mix(metric == SITE_MAPPED, (uintptr_t)pointer * 2) | (uintptr_t)1 << 63;
 }
-
-/* stacks.c: the site of the calling thread's stack, or 0. Needs `unwind_lock`. */
-uint32_t stacks_capture(int metric);
-/* Whether there is room for stacks that are taken on the off chance. */
-bool stacks_have_room(void);
-
-/* python.c */
-typedef struct {
-    uintptr_t code, file, function;
-    int32_t offset; /* of the instruction, in bytes */
-    uint64_t code_hash;
-} RawPythonFrame;
-
-void python_start(void);
-/* A number that differs between most Python call chains, for the price of one load. */
-uint64_t python_depth(void);
-/* The rest need `unwind_lock`. */
-int python_frames(RawPythonFrame frames[CHANNEL_PYTHON_FRAMES]);
-bool python_is_interpreter_loop(uintptr_t address);
-int python_line(const RawPythonFrame *frame);
-/* As UTF-8 with a NUL; returns the bytes written. */
-size_t python_string(uintptr_t string, char *text, size_t room);
 
 #pragma GCC visibility pop
 

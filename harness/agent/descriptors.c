@@ -86,9 +86,9 @@ __attribute__((constructor)) static void descriptors_start(void) {
     dlerror();
 }
 
-static int opened(int descriptor, uintptr_t caller) {
+static int opened(int descriptor) {
     if (descriptor >= 0 && LOAD(agent->counting) && !resources_in_vfork_child())
-        resources_add(SITE_DESCRIPTORS, (uintptr_t)descriptor, CHANNEL_ITEM_WEIGHT, caller);
+        resources_add(SITE_DESCRIPTORS, (uintptr_t)descriptor, CHANNEL_ITEM_WEIGHT);
     return descriptor;
 }
 
@@ -101,14 +101,14 @@ static void closing(int descriptor) {
 /* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define DEFINE_OPENER(name, parameters, arguments)                                                                     \
     EXPORT int name parameters {                                                                                       \
-        return opened(NEXT(name) arguments, CALLER);                                                                   \
+        return opened(NEXT(name) arguments);                                                                           \
     }
 
 #define DEFINE_PAIR_OPENER(name, parameters, arguments)                                                                \
     EXPORT int name parameters {                                                                                       \
         int status = NEXT(name) arguments;                                                                             \
         for (int end = 0; end < 2 && status == 0; end++)                                                               \
-            opened(ends[end], CALLER);                                                                                 \
+            opened(ends[end]);                                                                                         \
         return status;                                                                                                 \
     }
 
@@ -116,7 +116,7 @@ static void closing(int descriptor) {
     EXPORT FILE *name parameters {                                                                                     \
         FILE *stream = NEXT(name) arguments;                                                                           \
         if (stream)                                                                                                    \
-            opened(descriptor_of(stream), CALLER);                                                                     \
+            opened(descriptor_of(stream));                                                                             \
         return stream;                                                                                                 \
     }
 
@@ -126,7 +126,7 @@ static void closing(int descriptor) {
         va_start(rest, flags);                                                                                         \
         mode_t mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;                  \
         va_end(rest);                                                                                                  \
-        return opened(NEXT(name) arguments, CALLER);                                                                   \
+        return opened(NEXT(name) arguments);                                                                           \
     }
 
 /* A command takes an integer, a pointer or nothing. All travel in one register, which is how libc reads them too. */
@@ -137,7 +137,7 @@ static void closing(int descriptor) {
         void *argument = va_arg(rest, void *);                                                                         \
         va_end(rest);                                                                                                  \
         int result = NEXT(name)(descriptor, command, argument);                                                        \
-        return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? opened(result, CALLER) : result;                     \
+        return command == F_DUPFD || command == F_DUPFD_CLOEXEC ? opened(result) : result;                             \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -164,7 +164,7 @@ EXPORT ssize_t recvmsg(int connection, struct msghdr *message, int flags) {
         for (size_t at = 0; has_descriptors && CMSG_LEN(at + sizeof(int)) <= part->cmsg_len; at += sizeof(int)) {
             int descriptor = -1;
             memcpy(&descriptor, CMSG_DATA(part) + at, sizeof descriptor);
-            opened(descriptor, CALLER);
+            opened(descriptor);
         }
     }
     return bytes;
@@ -173,7 +173,7 @@ EXPORT ssize_t recvmsg(int connection, struct msghdr *message, int flags) {
 EXPORT DIR *opendir(const char *path) {
     DIR *listing = NEXT(opendir)(path);
     if (listing)
-        opened(dirfd(listing), CALLER);
+        opened(dirfd(listing));
     return listing;
 }
 
@@ -181,7 +181,7 @@ EXPORT DIR *opendir(const char *path) {
 EXPORT int shm_open(const char *name, int flags, mode_t mode) {
     if (!NEXT(shm_open))
         next_shm_open = dlsym(dlopen("librt.so.1", RTLD_LAZY), "shm_open");
-    return opened(NEXT(shm_open)(name, flags, mode), CALLER);
+    return opened(NEXT(shm_open)(name, flags, mode));
 }
 
 EXPORT int close(int descriptor) {

@@ -15,7 +15,6 @@
 
 enum {
     LANE_SHARED = CHANNEL_LANES, /* lane 0 serves threads that have none of their own; `lane` then holds this */
-    HIGH_WATER_BLOCK_BYTES = 64 << 10,
     GLIBC_FLAG_BITS = 7,
     DLERROR_BYTES = 32,
 };
@@ -121,6 +120,7 @@ static void leave_lane(void *unused) {
     uint32_t lane = thread_state.lane;
     thread_state.lane = LANE_SHARED;
     thread_state.lane_bytes = NULL;
+    thread_state.tallies = NULL;
     if (lane != 0 && lane != LANE_SHARED)
         agent_unlock(&agent->lanes_taken[lane]);
 }
@@ -138,6 +138,7 @@ static __attribute__((noinline, cold)) void count_without_lane(AgentMemory *memo
                !__atomic_compare_exchange_n(count, &seen, lane + 1, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
             continue;
         thread_state.lane = (uint16_t)lane;
+        thread_state.tallies = memory->tallies[lane];
         thread_state.lane_bytes = &memory->shared.lanes[lane].bytes;
         pthread_setspecific(lane_key, &lane_key);
         return;
@@ -171,80 +172,56 @@ int64_t heap_live_bytes(void) {
     return sum;
 }
 
-/* Small blocks are picked one per grain of bytes, at uneven intervals so that no loop can fall in step with them.
- * Returns the bytes that this one stands for, or 0. */
-static int64_t pick_small(int64_t bytes, int64_t grain) {
-    uint32_t wakings = LOAD(agent->wakings);
-    if (thread_state.wakings != wakings) { /* what was counted down at rest is no sample */
-        thread_state.wakings = wakings;
-        thread_state.countdown_bytes = (int64_t)(tracker_random() & (uint64_t)(grain - 1));
-    }
-    int64_t weight = 0;
-    for (thread_state.countdown_bytes -= bytes; thread_state.countdown_bytes < 0; weight += grain)
-        thread_state.countdown_bytes += grain / 2 + (int64_t)(tracker_random() & (uint64_t)(grain - 1));
-    return weight;
+static void note_level(AgentMemory *memory, int64_t level) {
+    if (level > LOAD(memory->shared.state.counts.heap_high))
+        STORE(memory->shared.state.counts.heap_high, level);
+    if (!thread_state.busy)
+        peaks_note(memory, SITE_HEAP, level, 0);
 }
 
-static void track_large(AgentMemory *memory, void *block, int64_t bytes, uintptr_t caller) {
-    if (bytes >= HIGH_WATER_BLOCK_BYTES) {
-        int64_t live = heap_live_bytes();
-        if (live > LOAD(memory->shared.state.counts.heap_high))
-            STORE(memory->shared.state.counts.heap_high, live);
-    }
-    if (tracker_add(SITE_HEAP, (uintptr_t)block, (size_t)bytes, (size_t)bytes, caller) && bytes >= ARENA_BLOCK_BYTES)
-        mappings_note_block(block, (size_t)bytes, tracker_site(SITE_ANON));
-}
-
-static __attribute__((noinline)) void *taken_in_general(void *block, uintptr_t caller) {
+static __attribute__((noinline)) void *taken_in_general(void *block) {
     AgentMemory *memory = LOAD(agent->counting);
     if (!memory || !block)
         return block;
-    if (thread_state.is_aside) {
-        if (!tracker_add_own(memory, (uintptr_t)block))
-            count(memory, (int64_t)usable_bytes(block));
+    size_t bytes = usable_bytes(block);
+    if (thread_state.is_aside && tracker_add(memory, (uintptr_t)block, (Origin){0}))
         return block;
-    }
-    int64_t bytes = (int64_t)usable_bytes(block), grain = LOAD(agent->grain_bytes), trip = LOAD(agent->trip_bytes);
-    int64_t work = TRACKER_GRAIN_BYTES;
-    count(memory, bytes);
-    if (bytes >= grain) {
-        track_large(memory, block, bytes, caller);
-    } else if (thread_state.countdown_bytes - bytes >= trip) {
-        thread_state.countdown_bytes -= bytes;
+    count(memory, (int64_t)bytes);
+    if (thread_state.is_aside)
         return block;
-    } else if (trip < 0) {
-        work = -trip;
-        thread_state.countdown_bytes = 0;
-    } else {
-        int64_t weight = pick_small(bytes, grain);
-        if (weight)
-            tracker_add(SITE_HEAP, (uintptr_t)block, (size_t)bytes, (size_t)weight, caller);
-    }
-    pace_note_work(work);
-    helper_note_work();
+    /* Adding up the lanes is too dear for every block. Small ones are held against the record when they are picked. */
+    bool is_large = bytes >= RECORD_BLOCK_BYTES;
+    int64_t level = is_large ? heap_live_bytes() : 0;
+    bool is_certain = bytes >= ARENA_BLOCK_BYTES || (is_large && peaks_is_record(memory, SITE_HEAP, level));
+    uint32_t site = sampler_offer(memory, &(Block){SITE_HEAP, (uintptr_t)block, bytes, is_certain});
+    if (is_large || site)
+        note_level(memory, is_large ? level : heap_live_bytes());
+    if (site && bytes >= ARENA_BLOCK_BYTES)
+        mappings_note_block(block, bytes, sampler_offer(memory, &(Block){.metric = SITE_ANON, .is_certain = true}));
     return block;
 }
 
 /* The short way: the usual case calls nothing, and so saves no registers. */
-static inline __attribute__((always_inline)) bool is_taken_shortly(void *block) {
-    const Agent *page = agent;
+static inline __attribute__((always_inline)) void *taken(void *block) {
     int64_t *lane_bytes = thread_state.lane_bytes;
-    if (UNLIKELY(!block) || UNLIKELY(!lane_bytes) || UNLIKELY(!LOAD(page->plain)))
-        return false;
-    int64_t bytes = (int64_t)glibc_usable_bytes(block), countdown = thread_state.countdown_bytes - bytes;
-    if (UNLIKELY(countdown < LOAD(page->trip_bytes)) || UNLIKELY(bytes >= LOAD(page->grain_bytes)))
-        return false;
-    thread_state.countdown_bytes = countdown;
-    count_in_lane(lane_bytes, bytes);
-    return true;
+    if (UNLIKELY(!block) || UNLIKELY(!lane_bytes) || UNLIKELY(!LOAD(agent->plain)))
+        return taken_in_general(block);
+    size_t bytes = glibc_usable_bytes(block);
+    if (UNLIKELY(bytes >= RECORD_BLOCK_BYTES))
+        return taken_in_general(block);
+    Tally *tally = &thread_state.tallies[heap_class(bytes)];
+    uint32_t number = LOAD(tally->taken);
+    if (UNLIKELY(number == LOAD(tally->drawn)))
+        return taken_in_general(block);
+    STORE(tally->taken, number + 1);
+    count_in_lane(lane_bytes, (int64_t)bytes);
+    return block;
 }
 
-/* A macro, so that the caller's address is fetched only where it is needed. */
-#define TAKEN(call)                                                                                                    \
-    __extension__({                                                                                                    \
-        void *taken = (call);                                                                                          \
-        __builtin_expect(is_taken_shortly(taken), 1) ? taken : taken_in_general(taken, CALLER);                        \
-    })
+static inline void tally_free(Tally *tallies, size_t bytes) {
+    Tally *tally = &tallies[heap_class(bytes)];
+    STORE(tally->freed, LOAD(tally->freed) + 1);
+}
 
 /* Before the block is really freed, or another thread could be given the same address first. */
 static void leaving(void *block) {
@@ -252,8 +229,10 @@ static void leaving(void *block) {
     if (!memory)
         return;
     size_t bytes = usable_bytes(block);
-    if (!tracker_candidates(memory, (uintptr_t)block) || !tracker_remove(memory, (uintptr_t)block))
+    if (!tracker_candidates(memory, (uintptr_t)block) || !tracker_remove(memory, (uintptr_t)block)) {
         count(memory, -(int64_t)bytes);
+        tally_free(thread_state.tallies ? thread_state.tallies : memory->shared_tallies, bytes);
+    }
     if (bytes >= ARENA_BLOCK_BYTES)
         mappings_note_block(block, bytes, 0);
 }
@@ -266,7 +245,7 @@ static __attribute__((noinline)) void free_in_general(void *block) {
 }
 
 EXPORT void *malloc(size_t bytes) {
-    return TAKEN(next.malloc(bytes));
+    return taken(next.malloc(bytes));
 }
 
 EXPORT void free(void *block) {
@@ -278,13 +257,15 @@ EXPORT void free(void *block) {
         free_in_general(block);
         return;
     }
-    count_in_lane(lane_bytes, -(int64_t)glibc_usable_bytes(block));
+    size_t bytes = glibc_usable_bytes(block);
+    count_in_lane(lane_bytes, -(int64_t)bytes);
+    tally_free(thread_state.tallies, bytes);
     next.free(block);
 }
 
 EXPORT void *calloc(size_t items, size_t bytes) {
     if (have_allocator())
-        return TAKEN(next.calloc(items, bytes));
+        return taken(next.calloc(items, bytes));
     /* Before glibc 2.34 dlsym itself asks for room for an error, and does without. That keeps the short way open. */
     return items == 1 && bytes == DLERROR_BYTES ? NULL : bootstrap_take(items * bytes);
 }
@@ -298,31 +279,31 @@ EXPORT void *realloc(void *block, size_t bytes) {
     if (block)
         leaving(block);
     void *moved = next.realloc(block, bytes);
-    TAKEN(moved || bytes == 0 ? moved : block); /* on failure the old block stays */
+    taken(moved || bytes == 0 ? moved : block); /* on failure the old block stays */
     return moved;
 }
 
 EXPORT void *memalign(size_t alignment, size_t bytes) {
-    return have_allocator() ? TAKEN(next.memalign(alignment, bytes)) : NULL;
+    return have_allocator() ? taken(next.memalign(alignment, bytes)) : NULL;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
-    return have_allocator() ? TAKEN(next.aligned_alloc(alignment, bytes)) : NULL;
+    return have_allocator() ? taken(next.aligned_alloc(alignment, bytes)) : NULL;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
     int status = have_allocator() ? next.posix_memalign(block, alignment, bytes) : ENOMEM;
     if (status == 0)
-        TAKEN(*block);
+        taken(*block);
     return status;
 }
 
 EXPORT void *valloc(size_t bytes) {
-    return have_allocator() ? TAKEN(next.valloc(bytes)) : NULL;
+    return have_allocator() ? taken(next.valloc(bytes)) : NULL;
 }
 
 EXPORT void *pvalloc(size_t bytes) {
-    return have_allocator() ? TAKEN(next.pvalloc(bytes)) : NULL;
+    return have_allocator() ? taken(next.pvalloc(bytes)) : NULL;
 }
 
 /* Our own definitions, whatever else in the process has the same names. */

@@ -85,7 +85,7 @@ static uint32_t take_reasons(Helper *helper) {
 }
 
 static bool pools_are_due(const Helper *helper, uint32_t tick) {
-    return LOAD(helper->tasks[TASK_POOLS]) && !pace_has_steps(tick) && agent_now_ns() >= LOAD(helper->pools_due_ns);
+    return LOAD(helper->tasks[TASK_POOLS]) && !marks_are_coming(tick) && agent_now_ns() >= LOAD(helper->pools_due_ns);
 }
 
 /* Pools may change with no allocation that the agent sees, so for them alone the helper wakes by itself. */
@@ -196,7 +196,7 @@ void helper_consider(uint32_t tick) {
     STORE(helper->seen_tick, tick);
     int saved_errno = errno;
     uint32_t reasons = pools_are_due(helper, tick) ? ASKED_FOR_POOLS : 0;
-    reasons |= LOAD(helper->tasks[TASK_SEARCH]) && !pace_has_steps(tick) ? rises_between_steps(tick) : 0;
+    reasons |= LOAD(helper->tasks[TASK_SEARCH]) && !marks_are_coming(tick) ? rises_between_steps(tick) : 0;
     if (reasons)
         ask_helper(helper, reasons);
     if (reasons && !ACQUIRE(helper->has_thread) && agent_try_lock(&helper->is_call_pending) &&

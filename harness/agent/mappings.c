@@ -52,7 +52,7 @@ static void charge(AgentMemory *memory, const Mapping *mapping, int sign) {
     if (mapping->is_counted)
         ADD(memory->shared.state.counts.mapped, sign * length(mapping->range));
     if (mapping->is_counted && thread_state.is_aside)
-        ADD(agent->pace.aside_bytes, sign * length(mapping->range));
+        ADD(agent->aside_bytes, sign * length(mapping->range));
     if (mapping->site)
         ADD(memory->shared.site_bytes[mapping->site % CHANNEL_SITES], sign * mapping->resident_bytes);
 }
@@ -134,16 +134,16 @@ static int replace(void *start, size_t bytes, int uses, uintptr_t caller) {
         return 0;
     int old_uses = record(memory, &mapping);
     bool is_arena = uses & MAY_BE_ARENA && bytes >= ARENA_MAPPING_BYTES;
-    if (!mapping.is_counted && !is_arena)
-        return old_uses;
-    /* A bare reservation weighs nothing in host.mapped. The tracker still says whether it is worth a stack. */
-    uintptr_t address = tracker_address(SITE_MAPPED, start);
-    uint32_t site = tracker_add(SITE_MAPPED, address, bytes, mapping.is_counted ? length(mapping.range) : 0, caller);
-    site = site && is_arena ? tracker_site(SITE_ANON) : 0;
+    if (mapping.is_counted) {
+        int64_t level = LOAD(memory->shared.state.counts.mapped);
+        bool sets_record = bytes >= RECORD_BLOCK_BYTES && peaks_is_record(memory, SITE_MAPPED, level);
+        sampler_offer(memory, &(Block){SITE_MAPPED, tracker_address(SITE_MAPPED, start),
+                                       (uint64_t)length(mapping.range), sets_record});
+        peaks_note(memory, SITE_MAPPED, level, 0);
+    }
+    uint32_t site = is_arena ? sampler_offer(memory, &(Block){.metric = SITE_ANON, .is_certain = true}) : 0;
     if (site)
         give_site(memory, mapping.range, site);
-    else if (!mapping.is_counted)
-        tracker_remove(memory, address);
     return old_uses;
 }
 
@@ -195,7 +195,7 @@ EXPORT void *mmap(void *hint, size_t bytes, int protection, int flags, int descr
         return start;
     replace(start, bytes, uses_of(protection, flags), CALLER);
     if (flags & MAP_SHARED)
-        resources_mapped_shared(start, bytes, descriptor, flags, CALLER);
+        resources_mapped_shared(start, bytes, descriptor, flags);
     return start;
 }
 
@@ -204,6 +204,7 @@ EXPORT void *mmap64(void *, size_t, int, int, int, off64_t) __attribute__((alias
 #endif
 
 EXPORT int munmap(void *start, size_t bytes) {
+    readable_forget();
     resources_unmapping(start);
     replace(start, bytes, 0, CALLER);
     return next_munmap ? next_munmap(start, bytes) : (int)syscall(SYS_munmap, start, bytes);

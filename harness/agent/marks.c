@@ -12,7 +12,13 @@ enum {
     MAX_PHASE_MARKS_IN_STEP = 64,
     /* The Python adapter sees a few rounds of a loop before it trusts it, and then marks them all at once. */
     MAX_STEPS_IN_MARK = 1 << 20,
+    /* Copying the sites takes the longer, the more there are. */
     SNAPSHOT_INTERVAL_NS = 2000000,
+    SNAPSHOT_INTERVAL_NS_PER_SITE = 4000,
+    /* A step is overdue after so many times the length of the last, and so many ticks more. */
+    OVERDUE_STEPS = 4,
+    OVERDUE_TICKS = 2,
+    FIRST_STEP_TICKS = 250 / CHANNEL_TICK_MS,
 };
 
 /* Steps are many, and their marks are kept cheap. The others are few, and decide which phase is blamed. */
@@ -32,8 +38,11 @@ static const Mark *record(Slot *slot, bool ends_step) {
     mark->resident = self_resident(mark->time_ns, mark->counts.heap + mark->counts.mapped, ends_step);
     mark->descriptors = ends_step ? -1 : self_descriptors();
     mark->counter_count = (int32_t)state->counter_count;
-    memcpy(mark->counts.counters, state->counts.counters, sizeof mark->counts.counters);
-    memcpy(mark->counts.counter_highs, state->counts.counter_highs, sizeof mark->counts.counter_highs);
+    for (int i = 0; i < mark->counter_count && i < CHANNEL_COUNTERS; i++) {
+        mark->counts.counters[i] = LOAD(state->counts.counters[i]);
+        mark->counts.counter_highs[i] = LOAD(state->counts.counter_highs[i]);
+    }
+    peaks_note_all(agent->memory);
     mark->seal = channel_mark_seal(mark);
     PUBLISH(state->mark_count, state->mark_count + 1);
     return mark;
@@ -58,27 +67,48 @@ static void snapshot_sites(Slot *slot, int64_t now_ns) {
     __atomic_add_fetch(&slot->snapshot_version, 1, __ATOMIC_ACQ_REL);
 }
 
+bool marks_are_coming(uint32_t tick) {
+    return LOAD(agent->has_stepped) && (int32_t)(LOAD(agent->steps_due_tick) - tick) >= 0;
+}
+
+static void expect_next_step(void) {
+    uint32_t tick = LOAD(agent_channel->tick);
+    uint32_t step_ticks = LOAD(agent->has_stepped) ? tick - agent->step_tick : FIRST_STEP_TICKS;
+    agent->step_tick = tick;
+    STORE(agent->steps_due_tick, tick + OVERDUE_STEPS * step_ticks + OVERDUE_TICKS);
+    STORE(agent->has_stepped, true);
+}
+
+void marks_note_tick(uint32_t tick) {
+    STORE(agent->seen_tick, tick);
+    if (thread_state.busy || marks_are_coming(tick))
+        return;
+    thread_state.busy = true;
+    int64_t now_ns = agent_now_ns();
+    budget_review(false, now_ns);
+    slow_readings_at_mark(now_ns);
+    thread_state.busy = false;
+}
+
 static void end_step(Slot *slot, int64_t count) {
     int64_t step = ADD(slot->state.step, count);
-    ADD(agent->tick, 1);
-    STORE(agent->channel_tick, LOAD(agent_channel->tick));
     agent->phase_marks_in_step = 0;
-    if (step == count)
-        STORE(agent->debt_ns, 0); /* start-up has spent the advance, and now is when stacks matter */
+    expect_next_step();
     /* Where phases change within a step, the one that is due needs a known start, or its first phase is lost. */
     if (agent->skipped_phase && step + 1 == agent->next_recorded_step)
         record(slot, true);
     if (!is_due(step, &agent->next_recorded_step))
         return;
     const Mark *mark = record(slot, true);
-    tracker_note_step(step, mark->counts.heap + mark->counts.mapped);
-    if (mark->time_ns - agent->snapshot_time_ns >= SNAPSHOT_INTERVAL_NS)
+    budget_review(true, mark->time_ns);
+    sampler_follow_budget();
+    int64_t interval_ns = SNAPSHOT_INTERVAL_NS + (int64_t)LOAD(slot->state.site_count) * SNAPSHOT_INTERVAL_NS_PER_SITE;
+    if (mark->time_ns - agent->snapshot_time_ns >= interval_ns)
         snapshot_sites(slot, mark->time_ns);
 }
 
 static void end_epoch(Slot *slot) {
-    tracker_note_change();
-    if (is_due(++slot->state.epoch, &agent->next_recorded_epoch))
+    if (is_due(ADD(slot->state.epoch, 1), &agent->next_recorded_epoch))
         record(slot, false);
 }
 
@@ -88,8 +118,7 @@ static void copy_text(char *to, const char *from, size_t room) {
     to[length] = '\0';
 }
 
-/* The name's index in a table of `stride`-byte entries, added if new; -1 if the table is full. */
-static int intern(void *table, size_t stride, uint32_t *count, uint32_t capacity, const char *name) {
+int marks_intern(void *table, size_t stride, uint32_t *count, uint32_t capacity, const char *name) {
     uint32_t index = 0;
     for (; index < *count && index < capacity; index++)
         if (strncmp((char *)table + index * stride, name, CHANNEL_NAME_BYTES - 1) == 0)
@@ -105,11 +134,10 @@ static int intern(void *table, size_t stride, uint32_t *count, uint32_t capacity
 
 static void begin_phase(Slot *slot, const char *name) {
     SlotState *state = &slot->state;
-    int phase = intern(state->phase_names, CHANNEL_NAME_BYTES, &state->phase_count, CHANNEL_PHASES, name);
+    int phase = marks_intern(state->phase_names, CHANNEL_NAME_BYTES, &state->phase_count, CHANNEL_PHASES, name);
     phase = phase < 0 ? 0 : phase;
     if (phase == state->phase)
         return;
-    tracker_note_change();
     uint32_t *entries = agent->phase_entries;
     entries[phase] += entries[phase] <= UNTHINNED_MARKS;
     bool rare =
@@ -125,29 +153,8 @@ static void begin_phase(Slot *slot, const char *name) {
     STORE(state->phase, phase);
 }
 
-static int find_counter(SlotState *state, const char *name) {
-    if (state->counter_count < CHANNEL_COUNTERS) /* a new one may get call sites before it gets a value */
-        STORE(state->counts.counters[state->counter_count], CHANNEL_ABSENT);
-    return intern(state->counter_names, CHANNEL_NAME_BYTES, &state->counter_count, CHANNEL_COUNTERS, name);
-}
-
-/* A negative value, such as CHANNEL_ABSENT, is no amount and stands alone. */
-static void set_counter(SlotState *state, const char *name, CounterPart part, int64_t value) {
-    int counter = find_counter(state, name);
-    if (counter < 0)
-        return;
-    int64_t *parts = agent->counter_parts[counter];
-    parts[part] = value > 0 ? value : 0;
-    for (CounterPart other = 0; other < PART_COUNT && value >= 0; other++)
-        if (other != part && __builtin_add_overflow(value, parts[other], &value))
-            value = INT64_MAX;
-    state->counts.counters[counter] = value;
-    if (value > state->counts.counter_highs[counter])
-        state->counts.counter_highs[counter] = value;
-}
-
 static void describe(Slot *slot, const char *key, const char *value) {
-    int fact = intern(slot->facts, sizeof(Fact), &slot->state.fact_count, CHANNEL_FACTS, key);
+    int fact = marks_intern(slot->facts, sizeof(Fact), &slot->state.fact_count, CHANNEL_FACTS, key);
     if (fact < 0)
         return;
     copy_text(slot->facts[fact].value, value, sizeof slot->facts[fact].value);
@@ -172,58 +179,61 @@ static void name_source(Slot *slot, const char *file, const char *text) {
     PUBLISH(slot->state.source_count, slot->state.source_count + 1);
 }
 
-/* Returns the counter that a block was allocated for, or -1. */
-static int serve(Slot *slot, int request, const char *name, const void *pointer, int64_t value) {
+static void serve_under_lock(Slot *slot, int request, const char *name, const void *pointer, int64_t value) {
+    thread_state.busy = true;
+    agent_lock(&agent->marks_lock);
     if (request == MEMCURVE_REQUEST_STEP)
         end_step(slot, value > 1 && value <= MAX_STEPS_IN_MARK ? value : 1);
     else if (request == MEMCURVE_REQUEST_EPOCH)
         end_epoch(slot);
     else if (request == MEMCURVE_REQUEST_PHASE)
         begin_phase(slot, name ? name : "");
-    else if (request == MEMCURVE_REQUEST_COUNTER && name)
-        set_counter(&slot->state, name, PART_JOB, value);
-    else if (request == CHANNEL_REQUEST_POOLS && name)
-        set_counter(&slot->state, name, PART_POOLS, value);
     else if (request == MEMCURVE_REQUEST_DESCRIBE && name && pointer)
         describe(slot, name, pointer);
     else if (request == MEMCURVE_REQUEST_EVENT && name && pointer)
         send_event(slot, name, pointer);
     else if (request == CHANNEL_REQUEST_SOURCE && name && pointer)
         name_source(slot, name, pointer);
-    else if (request == MEMCURVE_REQUEST_ALLOCATED && name && pointer && value > 0)
-        return find_counter(&slot->state, name);
-    return -1;
+    agent_unlock(&agent->marks_lock);
+    thread_state.busy = false;
+}
+
+static uint8_t role_named(const char *name) {
+    for (uint8_t role = 1; name && role < CHANNEL_ROLE_COUNT; role++)
+        if (strcmp(name, CHANNEL_ROLES[role]) == 0)
+            return role;
+    return 0;
+}
+
+/* What the job has named itself stays. */
+static void note_seen_role(AgentMemory *memory, const void *block, uint8_t role) {
+    uint32_t site = tracker_site_of(memory, tracker_address(SITE_COUNTER, block));
+    site = site ? site : tracker_site_of(memory, (uintptr_t)block);
+    if (!site || LOAD(memory->shared.sites[site].role))
+        return;
+    STORE(memory->shared.sites[site].role, role);
+    ADD(memory->shared.state.role_changes, 1);
 }
 
 EXPORT void memcurve_agent_request(int request, const char *name, const void *pointer, int64_t value) {
     AgentMemory *memory = LOAD(agent->memory);
     if (!memory || thread_state.busy)
         return;
-    if (request == MEMCURVE_REQUEST_RELEASED) {
-        tracker_remove(memory, tracker_address(SITE_COUNTER, pointer));
-        return;
-    }
     int saved_errno = errno;
-    thread_state.busy = true;
-    agent_lock(&agent->marks_lock);
-    int counter = serve(&memory->shared, request, name, pointer, value);
-    agent_unlock(&agent->marks_lock);
-    thread_state.busy = false;
-    if (counter >= 0)
-        tracker_add(SITE_COUNTER + counter, tracker_address(SITE_COUNTER, pointer), (size_t)value, (size_t)value,
-                    CALLER);
+    if (request == MEMCURVE_REQUEST_RELEASED)
+        tracker_remove(memory, tracker_address(SITE_COUNTER, pointer));
+    else if (request == MEMCURVE_REQUEST_ALLOCATED && name && pointer && value > 0)
+        counters_add_block(memory, counters_open(memory, name), pointer, value);
+    else if ((request == MEMCURVE_REQUEST_COUNTER || request == CHANNEL_REQUEST_POOLS) && name)
+        counters_set(memory, counters_open(memory, name), request == CHANNEL_REQUEST_POOLS ? PART_POOLS : PART_JOB,
+                     value);
+    else if (request == MEMCURVE_REQUEST_ROLE)
+        thread_state.role = role_named(name);
+    else if (request == CHANNEL_REQUEST_SEEN_ROLE && pointer)
+        note_seen_role(memory, pointer, role_named(name));
+    else
+        serve_under_lock(&memory->shared, request, name, pointer, value);
     errno = saved_errno;
-}
-
-void marks_set_tensor_pool(int64_t bytes) {
-    AgentMemory *memory = LOAD(agent->memory);
-    if (!memory || thread_state.busy)
-        return;
-    thread_state.busy = true;
-    agent_lock(&agent->marks_lock);
-    set_counter(&memory->shared.state, CHANNEL_POOL_COUNTER, PART_CPU_TENSORS, bytes);
-    agent_unlock(&agent->marks_lock);
-    thread_state.busy = false;
 }
 
 int64_t marks_read(const SlotState *state, const char *metric) {
@@ -242,10 +252,8 @@ int64_t marks_read(const SlotState *state, const char *metric) {
         return self_resident(agent_now_ns(), heap_live_bytes() + LOAD(state->counts.mapped), false).threads;
     if (strcmp(metric, "fds") == 0)
         return self_descriptors();
-    for (uint32_t counter = 0; counter < state->counter_count && counter < CHANNEL_COUNTERS; counter++)
-        if (strncmp(state->counter_names[counter], metric, CHANNEL_NAME_BYTES - 1) == 0)
-            return LOAD(state->counts.counters[counter]);
-    return -1;
+    int counter = counters_find(state, metric);
+    return counter < 0 ? -1 : LOAD(state->counts.counters[counter]);
 }
 
 int64_t memcurve_agent_read(const char *metric) {

@@ -3,14 +3,11 @@
  * libgcc's own search needs glibc 2.35 or else takes the loader's lock. A job may hold that lock while it waits for the
  * thread that is in malloc: threadpoolctl runs Python under it, and so waits for the GIL. */
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "agent.h"
+#include "stacks.h"
 
 enum { KNOWN_OBJECTS = 32, MAX_OBJECTS = 1 << 14, HEADER_PAGE_BYTES = 4096, HINTS = 1 << 10 };
 
@@ -53,12 +50,6 @@ void objects_start(void) {
     find_object = (__typeof__(find_object))dlsym(RTLD_DEFAULT, "_dl_find_object");
 }
 
-/* The kernel reads the new mask before it refuses the request. */
-static bool is_readable(uintptr_t address) {
-    const int no_request = -1;
-    return address && syscall(SYS_rt_sigprocmask, no_request, address, NULL, sizeof(uint64_t)) != 0 && errno != EFAULT;
-}
-
 static const FrameIndex *index_if_held(const ElfW(Phdr) * segments, size_t count, uintptr_t base, uintptr_t address) {
     const FrameIndex *index = NULL;
     bool holds = false;
@@ -73,11 +64,11 @@ static const FrameIndex *index_if_held(const ElfW(Phdr) * segments, size_t count
 /* `base` is a guess, and is believed only if an object begins there that holds the address. */
 static const FrameIndex *index_from_header(uintptr_t base, uintptr_t address) {
     const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)base;
-    if (base % HEADER_PAGE_BYTES || !is_readable(base) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+    if (base % HEADER_PAGE_BYTES || !readable_ask(base) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return NULL;
     /* patchelf, which wheels are mended with, moves the table of segments away from the first page. */
     uintptr_t segments = base + header->e_phoff, end = segments + header->e_phnum * sizeof(ElfW(Phdr));
-    if (end > base + HEADER_PAGE_BYTES && (!is_readable(segments) || !is_readable(end - sizeof(uint64_t))))
+    if (end > base + HEADER_PAGE_BYTES && (!readable_ask(segments) || !readable_ask(end - sizeof(uint64_t))))
         return NULL;
     return index_if_held((const ElfW(Phdr) *)segments, header->e_phnum, base, address);
 }
@@ -86,7 +77,7 @@ static const FrameIndex *index_from_header(uintptr_t base, uintptr_t address) {
 static uintptr_t nearest_base(uintptr_t address) {
     uintptr_t nearest = 0;
     const struct link_map *object = _r_debug.r_map;
-    for (int left = MAX_OBJECTS; left > 0 && is_readable((uintptr_t)object); left--, object = LOAD(object->l_next)) {
+    for (int left = MAX_OBJECTS; left > 0 && readable_ask((uintptr_t)object); left--, object = LOAD(object->l_next)) {
         uintptr_t base = LOAD(object->l_addr);
         nearest = base <= address && base > nearest ? base : nearest;
     }

@@ -1,5 +1,6 @@
-/* A stack for the agent's heavier work. Unwinding takes some kilobytes, which a thread with a small stack, a signal
- * handler on an alternate one or a coroutine may not have. One is enough, since that work is done under one lock. */
+/* A stack for the agent's heavier work. libgcc's unwinding takes some kilobytes, which a thread with a small stack, a
+ * signal handler on an alternate one or a coroutine may not have. One is enough, since that work is done under one
+ * lock. */
 #include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>

@@ -28,7 +28,7 @@
 enum {
     CHANNEL_SLOTS = 1024,
     CHANNEL_HEADER_BYTES = 1 << 16,
-    CHANNEL_SLOT_BYTES = 15 << 20,
+    CHANNEL_SLOT_BYTES = 16 << 20,
     CHANNEL_TICK_MS = 50,
     CHANNEL_LANES = 256,
     CHANNEL_COUNTERS = 32,
@@ -38,7 +38,9 @@ enum {
     CHANNEL_MARKS = 4096,
     CHANNEL_EVENTS = 64,
     CHANNEL_EVENT_TEXT_BYTES = 2001,
-    CHANNEL_SITES = 8192,
+    CHANNEL_SITES = 16384,
+    CHANNEL_PEAKS = 64,
+    CHANNEL_PEAK_OWNERS = 512,
     CHANNEL_ITEM_WEIGHT = 4096, /* what one descriptor, thread or process adds to its site's bytes */
     CHANNEL_STACK_BYTES = 4 << 20,
     CHANNEL_SOURCES = 64,
@@ -53,6 +55,14 @@ enum { CHANNEL_REQUEST_SOURCE = 9 };
 /* Sets the part of the counter `name` that the Python package reads from pools such as CuPy's. It is added to the rest,
  * which PyTorch or the job reports. */
 enum { CHANNEL_REQUEST_POOLS = 10 };
+
+/* The block at `pointer` has been seen in the role `name`, and so have all that come from its stack. */
+enum { CHANNEL_REQUEST_SEEN_ROLE = 12 };
+
+/* By their numbers in a SiteRecord. */
+static const char CHANNEL_ROLES[][12] = {"", "parameters", "gradients", "optimizer", "activations", "data", "code"};
+
+enum { CHANNEL_ROLE_COUNT = sizeof CHANNEL_ROLES / sizeof *CHANNEL_ROLES };
 
 typedef struct {
     uint32_t tick;                 /* advances every CHANNEL_TICK_MS: a clock that costs one load */
@@ -105,10 +115,10 @@ typedef struct {
     char file[256], text[8192 - 256];
 } SentSource;
 
-/* In `stacks`, followed by its native return addresses and then its Python frames, both innermost first. */
 typedef struct {
-    uint16_t metric, native_count, python_count, unused;
-} StackHeader;
+    uint32_t native, python; /* in `stacks`: return addresses and PythonFrames, both innermost first */
+    uint8_t native_count, python_count, metric, role;
+} SiteRecord;
 
 typedef struct {
     uint32_t names; /* in `stacks`: the file and the function, each ending in a NUL */
@@ -123,6 +133,7 @@ typedef struct {
     uint32_t aside, lost;
     uint32_t skips_phases; /* the job changes phase more often than is recorded */
     uint32_t lane_count, counter_count, phase_count, fact_count, fact_changes, site_count;
+    uint32_t peak_count, role_changes;
     int32_t phase; /* 0 is the nameless one */
     int64_t step, epoch;
     uint64_t mark_count, event_count, source_count;
@@ -142,17 +153,37 @@ typedef struct {
     int64_t bytes[CHANNEL_SITES];
 } SiteSnapshot;
 
+/* The highest level of one metric in one phase. */
+typedef struct {
+    int64_t bytes;
+    uint16_t metric, phase;
+    uint32_t version; /* of its owners; 0 while it has none */
+} PeakHead;
+
+typedef struct {
+    int64_t bytes;
+    uint32_t site;
+} PeakOwner;
+
+typedef struct {
+    int64_t time_ns, step, epoch;
+    uint32_t count;
+    PeakOwner items[CHANNEL_PEAK_OWNERS];
+} PeakOwners;
+
 typedef struct {
     SlotState state;
     Lane lanes[CHANNEL_LANES];
     Fact facts[CHANNEL_FACTS];
-    int64_t site_bytes[CHANNEL_SITES];   /* live; site 0 is none */
-    uint32_t site_stacks[CHANNEL_SITES]; /* offsets in `stacks` */
-    uint64_t snapshot_version;           /* odd while `snapshot` is being written */
-    SiteSnapshot snapshot;               /* of `site_bytes`, at a recent step mark */
-    Mark marks[CHANNEL_MARKS];           /* a ring */
-    SentEvent events[CHANNEL_EVENTS];    /* a ring */
-    SentSource sources[CHANNEL_SOURCES]; /* a ring */
+    int64_t site_bytes[CHANNEL_SITES]; /* live; site 0 is none */
+    SiteRecord sites[CHANNEL_SITES];
+    PeakHead peak_heads[CHANNEL_PEAKS];
+    PeakOwners peak_owners[CHANNEL_PEAKS][2]; /* by the version's last bit, so that a kill leaves one whole */
+    uint64_t snapshot_version;                /* odd while `snapshot` is being written */
+    SiteSnapshot snapshot;                    /* of `site_bytes`, at a recent step mark */
+    Mark marks[CHANNEL_MARKS];                /* a ring */
+    SentEvent events[CHANNEL_EVENTS];         /* a ring */
+    SentSource sources[CHANNEL_SOURCES];      /* a ring */
     _Alignas(8) char stacks[CHANNEL_STACK_BYTES];
 } Slot;
 

@@ -1,7 +1,7 @@
 /* The calling thread's Python frames, on CPython 3.9 to 3.14, read without the GIL.
  *
- * A thread's own frames cannot move while it is inside malloc. Even so they are read through the kernel, so that a
- * layout that is not what we think gives no frames instead of a crash. */
+ * A thread's own frames cannot move while it is inside malloc. Even so no page is touched before the kernel has
+ * said that it can be read. Another thread's frames may go at any moment, and are copied by the kernel. */
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
@@ -12,8 +12,16 @@
 #include <unistd.h>
 
 #include "python_api.h"
+#include "stacks.h"
 
-enum { NONE = -1, WINDOW_BYTES = 4096, CODE_HEAD_BYTES = 128, OBJECT_TYPE = 8, STRING_LENGTH = 16, STRING_STATE = 32 };
+enum {
+    NONE = -1,
+    WINDOW_BYTES = READABLE_PAGE_BYTES,
+    OBJECT_TYPE = 8,
+    OBJECT_SIZE = 16,
+    STRING_LENGTH = 16,
+    STRING_STATE = 32
+};
 enum { THREAD_NEXT = 8, MAX_THREADS = 1024, MAX_DEPTH = 1024 };
 
 static const char AUTOGRAD_THREAD[] = "pt_autograd_", BACKWARD_FUNCTION[] = "_engine_run_backward";
@@ -22,7 +30,6 @@ static const char AUTOGRAD_THREAD[] = "pt_autograd_", BACKWARD_FUNCTION[] = "_en
 typedef struct {
     int minor;
     int top, top_within;          /* PyThreadState: the top frame, or a _PyCFrame and the frame's place in that */
-    int depth;                    /* PyThreadState: recursion_depth or datastack_top */
     int previous, code, position; /* a frame */
     int position_scale;           /* bytes per unit of f_lasti; 0 where the position is a pointer */
     int owner, entry_owner;       /* a frame; from this owner up it only marks an entry from C */
@@ -33,12 +40,12 @@ typedef struct {
 } Layout;
 
 static const Layout LAYOUTS[] = {
-    {9, 24, NONE, 32, 24, 32, 104, 1, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 360},
-    {10, 24, NONE, 32, 24, 32, 96, 2, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 352},
-    {11, 56, 8, 304, 48, 32, 56, 0, NONE, 0, 112, 120, 72, 184, 48, 72, 72, 24, 72},
-    {12, 56, 0, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56, 72, NONE, NONE},
-    {13, 72, NONE, 240, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56, 88, NONE, NONE},
-    {14, 72, NONE, 240, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56, 88, NONE, NONE},
+    {9, 24, NONE, 24, 32, 104, 1, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 360},
+    {10, 24, NONE, 24, 32, 96, 2, NONE, 0, 104, 112, 40, 0, 48, 72, 64, NONE, 352},
+    {11, 56, 8, 48, 32, 56, 0, NONE, 0, 112, 120, 72, 184, 48, 72, 72, 24, 72},
+    {12, 56, 0, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56, 72, NONE, NONE},
+    {13, 72, NONE, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56, 88, NONE, NONE},
+    {14, 72, NONE, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56, 88, NONE, NONE},
 };
 
 static struct {
@@ -50,12 +57,13 @@ static struct {
     void *(*main_interpreter)(void);
     uintptr_t (*first_thread)(void *);
     uintptr_t code_type;
+    pthread_t main_thread;
     Range loop;
 } python;
 
-/* The page read last: frames lie close together, so one system call serves many. */
+/* The page copied last: frames lie close together, so one system call serves many. */
 static struct {
-    pid_t pid;
+    pid_t pid; /* 0 while the calling thread's own frames are read */
     uintptr_t start;
     char bytes[WINDOW_BYTES];
 } window;
@@ -91,6 +99,7 @@ static void offer_adapter(void) {
 void python_start(void) {
     const char *(*version)(void) = (const char *(*)(void))dlsym(RTLD_DEFAULT, "Py_GetVersion");
     if (version) {
+        python.main_thread = pthread_self();
         python.is_initialized = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
         python.thread_state = (char *(*)(void))dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
         python.address_to_line = (int (*)(uintptr_t, int))dlsym(RTLD_DEFAULT, "PyCode_Addr2Line");
@@ -109,18 +118,6 @@ void python_start(void) {
             python.loop = (Range){(uintptr_t)loop, (uintptr_t)loop + symbol->st_size};
     }
     dlerror();
-}
-
-static char *this_thread(void) {
-    return python.layout && python.is_initialized() ? python.thread_state() : NULL;
-}
-
-uint64_t python_depth(void) {
-    const char *thread = this_thread();
-    uint32_t depth = 0;
-    if (thread)
-        memcpy(&depth, thread + python.layout->depth, sizeof depth);
-    return depth;
 }
 
 bool python_has_layout(void) {
@@ -154,39 +151,42 @@ bool python_is_interpreter_loop(uintptr_t address) {
     return address >= python.loop.start && address < python.loop.end;
 }
 
-static bool fetch(void *to, uintptr_t from, size_t bytes) {
-    struct iovec local = {to, bytes}, remote = {(void *)from, bytes};
-    return process_vm_readv(window.pid, &local, 1, &remote, 1, 0) == (ssize_t)bytes;
+static const char *copy_of(uintptr_t address) {
+    uintptr_t start = address & ~(uintptr_t)(WINDOW_BYTES - 1);
+    struct iovec local = {window.bytes, WINDOW_BYTES}, remote = {(void *)start, WINDOW_BYTES};
+    if (start != window.start)
+        window.start = process_vm_readv(window.pid, &local, 1, &remote, 1, 0) == WINDOW_BYTES ? start : 0;
+    return window.start ? window.bytes + (address - start) : NULL;
 }
 
 /* A field, which never straddles a page; 0 if it cannot be read. */
-static uint64_t field(uintptr_t object, int offset, size_t bytes) {
-    uintptr_t address = object + offset, start = address & ~(uintptr_t)(WINDOW_BYTES - 1);
+static inline __attribute__((always_inline)) uint64_t field(uintptr_t object, int offset, size_t bytes) {
+    uintptr_t address = object + offset;
+    const char *place = window.pid ? copy_of(address) : readable(address) ? (const char *)address : NULL;
     uint64_t value = 0;
-    if (start != window.start)
-        window.start = fetch(window.bytes, start, WINDOW_BYTES) ? start : 0;
-    if (window.start && address % bytes == 0)
-        memcpy(&value, window.bytes + (address - start), bytes);
+    if (place && address % bytes == 0)
+        memcpy(&value, place, bytes);
     return value;
 }
 
 static bool read_frame(uintptr_t frame, RawPythonFrame *raw) {
     const Layout *layout = python.layout;
-    uintptr_t head[CODE_HEAD_BYTES / 8];
-    raw->code = field(frame, layout->code, 8) & ~(uintptr_t)3; /* 3.14 keeps tags in the low bits */
-    if ((layout->owner != NONE && (int)field(frame, layout->owner, 1) >= layout->entry_owner) ||
-        !fetch(head, raw->code, sizeof head) || head[OBJECT_TYPE / 8] != python.code_type)
+    if (layout->owner != NONE && (int)field(frame, layout->owner, 1) >= layout->entry_owner)
         return false;
+    uintptr_t code = field(frame, layout->code, 8) & ~(uintptr_t)3; /* 3.14 keeps tags in the low bits */
     int64_t offset = layout->position_scale
                          ? (int64_t)(int32_t)field(frame, layout->position, 4) * layout->position_scale
-                         : (int64_t)(field(frame, layout->position, 8) - raw->code - layout->instructions);
+                         : (int64_t)(field(frame, layout->position, 8) - code - layout->instructions);
+    if (field(code, OBJECT_TYPE, 8) != python.code_type)
+        return false;
     /* From 3.11 a code object's size is its count of two-byte instructions. */
-    raw->offset = offset < 0 || (!layout->position_scale && (uint64_t)offset / 2 >= head[2]) ? -1 : (int32_t)offset;
-    raw->file = head[layout->file / 8];
-    raw->function = head[layout->function / 8];
-    uint32_t first_line = 0;
-    memcpy(&first_line, (char *)head + layout->first_line, sizeof first_line);
-    raw->code_hash = agent_mix(agent_mix(agent_mix(agent_mix(0, raw->code), raw->file), raw->function), first_line);
+    bool is_outside = offset < 0 || (!layout->position_scale && (uint64_t)offset / 2 >= field(code, OBJECT_SIZE, 8));
+    *raw = (RawPythonFrame){.code = code,
+                            .file = field(code, layout->file, 8),
+                            .function = field(code, layout->function, 8),
+                            .offset = is_outside ? -1 : (int32_t)offset};
+    raw->code_hash = agent_mix(agent_mix(agent_mix(agent_mix(0, code), raw->file), raw->function),
+                               field(code, layout->first_line, 4));
     return true;
 }
 
@@ -212,7 +212,8 @@ static int read_frames(uintptr_t frame, RawPythonFrame *frames, int room) {
 /* PyTorch runs a GPU's backward pass on a thread of its own, while the caller waits. */
 static bool is_autograd_thread(void) {
     char name[16] = "";
-    return prctl(PR_GET_NAME, name) == 0 && strncmp(name, AUTOGRAD_THREAD, sizeof AUTOGRAD_THREAD - 1) == 0;
+    return !pthread_equal(pthread_self(), python.main_thread) && prctl(PR_GET_NAME, name) == 0 &&
+           strncmp(name, AUTOGRAD_THREAD, sizeof AUTOGRAD_THREAD - 1) == 0;
 }
 
 static bool waits_in_backward(uintptr_t frame) {
@@ -244,12 +245,15 @@ int python_frames(RawPythonFrame frames[CHANNEL_PYTHON_FRAMES]) {
     if (!python.layout || !python.is_initialized())
         return 0;
     uintptr_t thread = (uintptr_t)python.thread_state();
+    window.pid = 0;
+    uintptr_t own = thread ? top_frame(thread) : 0;
+    if (!is_autograd_thread())
+        return read_frames(own, frames, CHANNEL_PYTHON_FRAMES);
     window.pid = getpid();
     window.start = 0;
-    uintptr_t own = thread ? top_frame(thread) : 0;
-    if (thread && !window.start)
-        agent_lose(LOST_PYTHON_FRAMES); /* a sandbox forbids the system call */
-    uintptr_t callers = is_autograd_thread() ? find_caller_of_backward(thread) : 0;
+    uintptr_t callers = find_caller_of_backward(thread);
+    if (!callers)
+        window.pid = 0; /* also where a sandbox forbids the copying */
     int count = read_frames(own, frames, callers ? CHANNEL_PYTHON_FRAMES / 2 : CHANNEL_PYTHON_FRAMES);
     return count + read_frames(callers, frames + count, CHANNEL_PYTHON_FRAMES - count);
 }
@@ -277,7 +281,8 @@ size_t python_string(uintptr_t string, char *text, size_t room) {
     uintptr_t data = string + (ascii ? python.layout->ascii_data : python.layout->unicode_data);
     if (compact && (width == 1 || width == 2 || width == 4))
         for (uint64_t i = 0; i < length && used + 5 <= room; i++)
-            used += put_utf8(text + used, (uint32_t)field(data + i * width, 0, width));
+            used += put_utf8(text + used,
+                             (uint32_t)(width == 1 ? field(data + i, 0, 1) : field(data + i * width, 0, width)));
     text[used] = '\0';
     return used + 1;
 }

@@ -63,12 +63,12 @@ void resources_remove(int metric, uintptr_t id) {
 }
 
 /* An id that is still there was given back in a way that we do not see, as by close_range. */
-void resources_add(int metric, uintptr_t id, size_t weight, uintptr_t caller) {
+void resources_add(int metric, uintptr_t id, size_t weight) {
     if (!LOAD(agent->counting) || thread_state.busy)
         return;
     int saved_errno = errno;
     resources_remove(metric, id);
-    tracker_add(metric, address_of(metric, id), weight, weight, caller);
+    sampler_offer(agent->memory, &(Block){metric, address_of(metric, id), weight, false});
     errno = saved_errno;
 }
 
@@ -81,9 +81,9 @@ static __attribute__((noinline)) bool is_in_memory(int descriptor) {
     return found;
 }
 
-void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags, uintptr_t caller) {
+void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags) {
     if (LOAD(agent->counting) && (flags & MAP_ANONYMOUS || is_in_memory(descriptor)))
-        resources_add(SITE_SHARED, (uintptr_t)start, bytes, caller);
+        resources_add(SITE_SHARED, (uintptr_t)start, bytes);
 }
 
 void resources_unmapping(const void *start) {
@@ -95,7 +95,7 @@ EXPORT void *shmat(int segment, const void *hint, int flags) {
     int saved_errno = errno;
     struct shmid_ds status;
     if (start != (void *)-1 && LOAD(agent->counting) && shmctl(segment, IPC_STAT, &status) == 0)
-        resources_add(SITE_SHARED, (uintptr_t)start, status.shm_segsz, CALLER);
+        resources_add(SITE_SHARED, (uintptr_t)start, status.shm_segsz);
     errno = saved_errno;
     return start;
 }

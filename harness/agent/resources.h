@@ -32,14 +32,14 @@ static inline void *resources_original(void **known, const char *name, const cha
 }
 
 /* `id` names a resource among those of its metric. Neither call waits or changes errno. */
-void resources_add(int metric, uintptr_t id, size_t weight, uintptr_t caller);
+void resources_add(int metric, uintptr_t id, size_t weight);
 void resources_remove(int metric, uintptr_t id);
 bool resources_may_hold(int metric, uintptr_t id);
 /* A child of vfork runs in its parent's memory, where the agent's tables are, but has descriptors of its own. */
 bool resources_in_vfork_child(void);
 
 /* After an mmap with MAP_SHARED, and before any munmap. */
-void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags, uintptr_t caller);
+void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags);
 void resources_unmapping(const void *start);
 
 #pragma GCC visibility pop

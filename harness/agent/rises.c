@@ -9,7 +9,6 @@ enum {
     /* What counts as a rise. Readings at the same point of each step are far quieter than those at any moment. */
     RISE_AT_STEPS_BYTES = 48 << 10,
     RISE_BETWEEN_STEPS_BYTES = 192 << 10,
-    WARM_UP_POLLS = 4,
     RISES_TO_BEGIN = 2,
     /* Polls at steps are this far apart, but a young job gets more of them, so that a short one is searched too. */
     STEP_POLL_NS = 40000000,
@@ -39,25 +38,6 @@ static int64_t least(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-/* A level counts once it has lasted for three polls. */
-static bool has_risen(Gauge *gauge, int64_t level, int64_t least_rise) {
-    int64_t floor = gauge->polls < 2 ? level : least(level, least(gauge->last[0], gauge->last[1]));
-    gauge->last[gauge->polls++ % 2] = level;
-    gauge->recent_record = floor > gauge->recent_record ? floor : gauge->recent_record;
-    if (gauge->polls <= WARM_UP_POLLS) {
-        gauge->record = level;
-    } else if ((gauge->polls & (gauge->polls - 1)) == 0) {
-        /* Memory that start-up has given back would otherwise hide a slow leak for a long time. */
-        gauge->record = least(gauge->record, gauge->recent_record);
-        gauge->recent_record = floor;
-    }
-    if (floor < gauge->record + least_rise)
-        return false;
-    gauge->record = floor;
-    gauge->rises++;
-    return true;
-}
-
 static bool is_pool(const char *counter) {
     const char *dot = strchr(counter, '.');
     return dot && (strcmp(dot, ".allocated") == 0 || strcmp(dot, ".pool") == 0 || strcmp(dot, ".pinned") == 0);
@@ -76,8 +56,8 @@ static uint32_t poll_gauges(Gauge gauges[RISES_GAUGES], int64_t least_rise) {
         int64_t level = marks_read(state, name);
         if (level < 0)
             continue;
-        level -= strcmp(name, "host.mapped") == 0 ? LOAD(agent->pace.aside_bytes) : 0;
-        if (has_risen(&gauges[i], level, is_own && METRICS[i].least_rise ? METRICS[i].least_rise : least_rise)) {
+        level -= strcmp(name, "host.mapped") == 0 ? LOAD(agent->aside_bytes) : 0;
+        if (gauge_has_risen(&gauges[i], level, is_own && METRICS[i].least_rise ? METRICS[i].least_rise : least_rise)) {
             agent->rises.quiet_polls = 0;
             reasons |= gauges[i].rises >= RISES_TO_BEGIN ? ASKED_AFTER_RISE : 0;
         }
@@ -144,7 +124,7 @@ uint32_t rises_between_steps(uint32_t tick) {
     STORE(rises->next_tick, tick + (uint32_t)least((tick - rises->unmarked_from) / POLLS_IN_YOUTH, LONGEST_GAP_TICKS));
     uint32_t reasons = is_importing() ? 0 : poll_gauges(rises->between_steps, RISE_BETWEEN_STEPS_BYTES);
     /* A step that is only late must not have the search look in its middle. */
-    bool is_wanted = ++rises->polls_between_steps > WARM_UP_POLLS && LOAD(rises->stride);
+    bool is_wanted = ++rises->polls_between_steps > GAUGE_WARM_UP_POLLS && LOAD(rises->stride);
     unlock();
     return reasons || is_wanted ? reasons | ASKED_BETWEEN_STEPS : 0;
 }

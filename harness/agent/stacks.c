@@ -1,139 +1,151 @@
-/* Takes the calling thread's stack and stores each distinct one once. Names are looked up later, outside the job.
- *
- * The unwinder is a private copy of libgcc's. The job's own copy calls malloc while it holds a lock, and libunwind
- * would take over the job's C++ exceptions and open descriptors. */
+/* Gives the calling thread's stack a site. Its native part and its Python part are each stored once, since many lines
+ * share the one and many calls the other. Native names are looked up later, outside the job. */
+#include "stacks.h"
+
 #include <string.h>
-#include <unwind.h>
 
-#include "agent.h"
+enum { MAX_FILE_BYTES = 768, MAX_FUNCTION_BYTES = 256, ALIGNMENT = 8, KEPT_FOR_WANTED_PARTS = 4 };
 
-enum { MAX_FILE_BYTES = 768, MAX_FUNCTION_BYTES = 256 };
+/* What the index has entries for. */
+enum { KIND_NAMES = 1, KIND_NATIVE, KIND_PYTHON, KIND_SITE };
 
-extern const char __ehdr_start[] __attribute__((visibility("hidden"))), __etext[] __attribute__((visibility("hidden")));
+static const char IMPORTER[] = "<frozen importlib._bootstrap";
 
 /* Guarded by `unwind_lock`. */
 static struct {
-    StackHeader header;
     uintptr_t native[CHANNEL_NATIVE_FRAMES];
-    RawPythonFrame python[CHANNEL_PYTHON_FRAMES];
-    bool has_ended; /* the frame that is to be visited next is the last that can be trusted */
-    uint32_t site;
+    RawPythonFrame raw[CHANNEL_PYTHON_FRAMES];
+    PythonFrame python[CHANNEL_PYTHON_FRAMES];
+    SiteRecord site;
+    bool is_wanted, is_importing;
 } taken;
 
-struct dwarf_eh_bases {
-    void *text, *data, *function;
-};
-
-const void *_Unwind_Find_FDE(void *address, struct dwarf_eh_bases *bases);
-
-/* The unwinder asks here how a function keeps its frame; this takes the place of libgcc's own search.
- *
- * Where the answer is "nobody knows" it reads the code at that address, and at the top of a coroutine's stack the
- * address may be anything. So it is given a description of ours, which it never gets to use. Such a stack may also end
- * in the first byte of a function, planted there to be returned to, which reads as the last of the function before. */
-const void *_Unwind_Find_FDE(void *address, struct dwarf_eh_bases *bases) {
-    Function function = objects_function((uintptr_t)address);
-    taken.has_ended = !function.description || (uintptr_t)address + 1 == function.code.end;
-    if (!function.description)
-        function = objects_function((uintptr_t)stacks_have_room);
-    *bases = (struct dwarf_eh_bases){.function = (void *)function.code.start};
-    return function.description;
-}
-
-static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *unused) {
-    uintptr_t address = _Unwind_GetIP(context);
-    if (!address || (taken.header.python_count && python_is_interpreter_loop(address)))
-        return _URC_END_OF_STACK;
-    if (address < (uintptr_t)__ehdr_start || address >= (uintptr_t)__etext)
-        taken.native[taken.header.native_count++] = address;
-    return taken.has_ended || taken.header.native_count == CHANNEL_NATIVE_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
-}
-
-/* The entry with this hash, or the free one where it belongs. Callers keep the index at most half full. */
-static IndexEntry *look_up(IndexEntry *index, uint64_t hash) {
-    size_t at = hash % STACK_INDEX_SIZE;
-    for (int probes = 0; probes < STACK_INDEX_SIZE && index[at].hash && index[at].hash != hash; probes++)
-        at = (at + 1) % STACK_INDEX_SIZE;
+/* The entry with this hash, or the free one where it belongs. The index is never more than half full. */
+static IndexEntry *look_up(uint64_t hash) {
+    IndexEntry *index = agent->memory->index;
+    uint64_t check = hash >> INDEX_VALUE_BITS;
+    size_t at = check % INDEX_ENTRIES;
+    for (int probes = 0; probes < INDEX_ENTRIES && index[at].value && index[at].check != check; probes++)
+        at = (at + 1) % INDEX_ENTRIES;
     return &index[at];
 }
 
-static bool has_room(size_t bytes) {
-    return agent->stack_bytes + bytes + 8 <= CHANNEL_STACK_BYTES;
+static bool fits(uint64_t used, uint64_t room) {
+    if (used < (taken.is_wanted ? room : room - room / KEPT_FOR_WANTED_PARTS))
+        return true;
+    agent_lose(LOST_SITES);
+    return false;
 }
 
-bool stacks_have_room(void) {
-    return LOAD(agent->memory->shared.state.site_count) < CHANNEL_SITES / 2;
-}
-
-static bool store_names(AgentMemory *memory, const RawPythonFrame *frame, uint32_t *offset) {
-    uint64_t hash = frame->code_hash ? frame->code_hash : 1;
-    IndexEntry *entry = look_up(memory->names, hash);
-    if (!entry->hash) {
-        if (!has_room(MAX_FILE_BYTES + MAX_FUNCTION_BYTES) || agent->name_count >= STACK_INDEX_SIZE / 2)
-            return false;
-        *entry = (IndexEntry){hash, agent->stack_bytes};
-        agent->name_count++;
-        agent->stack_bytes += python_string(frame->file, memory->shared.stacks + agent->stack_bytes, MAX_FILE_BYTES);
-        agent->stack_bytes +=
-            python_string(frame->function, memory->shared.stacks + agent->stack_bytes, MAX_FUNCTION_BYTES);
-    }
-    *offset = entry->value;
+static bool enter(IndexEntry *entry, uint64_t hash, uint32_t value) {
+    if (!fits(agent->index_entries, INDEX_ENTRIES / 2))
+        return false;
+    agent->index_entries++;
+    *entry = (IndexEntry){.check = hash >> INDEX_VALUE_BITS, .value = value};
     return true;
 }
 
-static void append(Slot *slot, const void *content, size_t bytes) {
-    memcpy(slot->stacks + agent->stack_bytes, content, bytes);
-    agent->stack_bytes += bytes;
+/* Each of these returns an offset in `stacks`, or 0. */
+static uint32_t find(uint64_t hash) {
+    return (uint32_t)look_up(hash)->value * ALIGNMENT % CHANNEL_STACK_BYTES;
 }
 
-static uint32_t store_site(AgentMemory *memory) {
-    static PythonFrame frames[CHANNEL_PYTHON_FRAMES];
-    Slot *slot = &memory->shared;
-    uint32_t site = LOAD(slot->state.site_count);
-    if (site >= CHANNEL_SITES)
+static uint32_t store(uint64_t hash, const void *content, size_t bytes) {
+    uint32_t offset = agent->stack_bytes + ALIGNMENT;
+    if (!fits(offset + bytes, CHANNEL_STACK_BYTES) || !enter(look_up(hash), hash, offset / ALIGNMENT))
         return 0;
-    for (int i = 0; i < taken.header.python_count; i++) {
-        if (!store_names(memory, &taken.python[i], &frames[i].names))
-            return 0;
-        frames[i].line = python_line(&taken.python[i]);
+    memcpy(agent->memory->shared.stacks + offset, content, bytes);
+    agent->stack_bytes += (uint32_t)(bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    return offset;
+}
+
+static uint32_t store_names(const RawPythonFrame *frame, const char *file) {
+    char names[MAX_FILE_BYTES + MAX_FUNCTION_BYTES];
+    size_t bytes = strlen(file) + 1;
+    memcpy(names, file, bytes);
+    bytes += python_string(frame->function, names + bytes, MAX_FUNCTION_BYTES);
+    return store(agent_mix(KIND_NAMES, frame->code_hash), names, bytes);
+}
+
+static uint64_t python_hash(void) {
+    uint64_t hash = KIND_PYTHON;
+    for (int i = 0; i < taken.site.python_count; i++)
+        hash = agent_mix(hash + taken.raw[i].code_hash, (uint64_t)taken.raw[i].offset);
+    return hash;
+}
+
+/* Importing a framework runs thousands of lines, which tell a user nothing and would take up all room. So a stack ends
+ * at the outermost import that has only installed code inside it. */
+static void cut_at_import(void) {
+    int importer = -1;
+    for (int i = 0; i < taken.site.python_count; i++) {
+        char file[MAX_FILE_BYTES];
+        python_string(taken.raw[i].file, file, sizeof file);
+        if (*file != '<' && !strstr(file, "-packages/") && !strstr(file, "/lib/python3"))
+            break;
+        importer = strncmp(file, IMPORTER, sizeof IMPORTER - 1) == 0 ? i : importer;
     }
-    if (!has_room(sizeof taken.header + sizeof taken.native + sizeof frames))
+    taken.is_importing = importer >= 0;
+    if (importer <= 0)
+        return;
+    taken.site.python_count -= importer;
+    memmove(taken.raw, taken.raw + importer, taken.site.python_count * sizeof *taken.raw);
+}
+
+static void store_python(void *unused) {
+    cut_at_import();
+    /* Under a hash of its own, or a later stack that ends just there would not be known for an import. */
+    uint64_t hash = agent_mix(python_hash(), taken.is_importing);
+    if ((taken.site.python = find(hash)))
+        return;
+    for (int i = 0; i < taken.site.python_count; i++) {
+        const RawPythonFrame *frame = &taken.raw[i];
+        char file[MAX_FILE_BYTES];
+        uint32_t names = find(agent_mix(KIND_NAMES, frame->code_hash));
+        if (!names && python_string(frame->file, file, sizeof file) && !(names = store_names(frame, file)))
+            return;
+        taken.python[i] = (PythonFrame){names, python_line(frame)};
+    }
+    taken.site.python = store(hash, taken.python, taken.site.python_count * sizeof *taken.python);
+}
+
+static bool take_python(void) {
+    taken.site.python_count = (uint8_t)python_frames(taken.raw);
+    if (taken.site.python_count && !(taken.site.python = find(agent_mix(python_hash(), false))))
+        own_stack_run(store_python, NULL);
+    return !taken.site.python_count || taken.site.python;
+}
+
+static bool take_native(void) {
+    int count = taken.is_importing ? 0 : unwind_stack(taken.native, taken.site.python_count > 0);
+    uint64_t hash = KIND_NATIVE;
+    for (int i = 0; i < count; i++)
+        hash = agent_mix(hash, taken.native[i]);
+    taken.site.native_count = (uint8_t)count;
+    return !count || (taken.site.native = find(hash)) ||
+           (taken.site.native = store(hash, taken.native, count * sizeof *taken.native));
+}
+
+uint32_t stacks_capture(int metric, bool is_wanted) {
+    taken.site = (SiteRecord){.metric = (uint8_t)metric, .role = thread_state.role};
+    taken.is_wanted = is_wanted;
+    taken.is_importing = false;
+    if (!take_python() || !take_native())
         return 0;
-    memory->site_is_held[site] = taken.header.metric == SITE_HEAP || taken.header.metric == SITE_MAPPED;
-    slot->site_stacks[site] = agent->stack_bytes;
-    append(slot, &taken.header, sizeof taken.header);
-    append(slot, taken.native, taken.header.native_count * sizeof *taken.native);
-    append(slot, frames, taken.header.python_count * sizeof *frames);
+    uint64_t hash = agent_mix(agent_mix(KIND_SITE, (uint64_t)taken.site.native << 32 | taken.site.python),
+                              (uint64_t)metric << 8 | taken.site.role);
+    IndexEntry *entry = look_up(hash);
+    if (entry->value)
+        return entry->value % CHANNEL_SITES;
+    Slot *slot = &agent->memory->shared;
+    uint32_t site = LOAD(slot->state.site_count);
+    if (!fits(site, CHANNEL_SITES) || !enter(entry, hash, site))
+        return 0;
+    slot->sites[site] = taken.site;
     PUBLISH(slot->state.site_count, site + 1);
     return site;
 }
 
-static uint32_t find_site(AgentMemory *memory) {
-    uint64_t hash = agent_mix(1, taken.header.metric);
-    for (int i = 0; i < taken.header.native_count; i++)
-        hash = agent_mix(hash, taken.native[i]);
-    for (int i = 0; i < taken.header.python_count; i++)
-        hash = agent_mix(agent_mix(hash, taken.python[i].code_hash), (uint64_t)taken.python[i].offset);
-    IndexEntry *entry = look_up(memory->sites, hash);
-    if (entry->hash)
-        return entry->value % CHANNEL_SITES;
-    uint32_t site = store_site(memory);
-    if (site)
-        *entry = (IndexEntry){hash, site};
-    else
-        agent_lose(LOST_SITES);
-    return site;
-}
-
-static void capture(void *unused) {
-    taken.header.python_count = (uint16_t)python_frames(taken.python);
-    if (objects_function((uintptr_t)capture).description) /* or the unwinder would abort */
-        _Unwind_Backtrace(visit, NULL);
-    taken.site = find_site(agent->memory);
-}
-
-uint32_t stacks_capture(int metric) {
-    taken.header = (StackHeader){.metric = (uint16_t)metric};
-    own_stack_run(capture, NULL);
-    return taken.site;
+bool stacks_was_importing(void) {
+    return taken.is_importing;
 }

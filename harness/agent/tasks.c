@@ -78,7 +78,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
     start->routine = routine;
     start->argument = argument;
     start->id = id;
-    resources_add(SITE_THREADS, id, CHANNEL_ITEM_WEIGHT, CALLER);
+    resources_add(SITE_THREADS, id, CHANNEL_ITEM_WEIGHT);
     int status = NEXT(pthread_create)(thread, attributes, begin_thread, start);
     if (status != 0) {
         resources_remove(SITE_THREADS, id);
@@ -112,7 +112,7 @@ static void forget_gone_children(void) {
     }
 }
 
-static void started(pid_t child, uintptr_t caller) {
+static void started(pid_t child) {
     if (!LOAD(agent->counting) || !agent_try_lock(&children.lock))
         return;
     int saved_errno = errno;
@@ -121,7 +121,7 @@ static void started(pid_t child, uintptr_t caller) {
         forget_gone_children();
         if (children.count < CHILDREN) {
             children.pids[children.count++] = child;
-            resources_add(SITE_PROCESSES, (uintptr_t)child, CHANNEL_ITEM_WEIGHT, caller);
+            resources_add(SITE_PROCESSES, (uintptr_t)child, CHANNEL_ITEM_WEIGHT);
         }
     }
     errno = saved_errno;
@@ -131,7 +131,7 @@ static void started(pid_t child, uintptr_t caller) {
 EXPORT pid_t fork(void) {
     pid_t child = NEXT(fork)();
     if (child > 0)
-        started(child, CALLER);
+        started(child);
     return child;
 }
 
@@ -140,7 +140,7 @@ EXPORT pid_t fork(void) {
                     const posix_spawnattr_t *attributes, char *const words[], char *const environment[]) {             \
         int status = NEXT(name)(child, program, actions, attributes, words, environment);                              \
         if (status == 0 && child)                                                                                      \
-            started(*child, CALLER);                                                                                   \
+            started(*child);                                                                                           \
         return status;                                                                                                 \
     }
 
@@ -149,22 +149,22 @@ DEFINE_SPAWN(posix_spawnp)
 
 /* Python's subprocess uses vfork, which no function can stand in front of. But until its exec the child runs on the
  * parent's stack and in its memory, and so can note the parent's line for it. */
-static void before_exec(uintptr_t caller) {
+static void before_exec(void) {
     if (LOAD(agent->counting) && resources_in_vfork_child())
-        started(getpid(), caller);
+        started(getpid());
 }
 
 EXPORT int execve(const char *program, char *const words[], char *const environment[]) {
-    before_exec(CALLER);
+    before_exec();
     return NEXT(execve)(program, words, environment);
 }
 
 EXPORT int execv(const char *program, char *const words[]) {
-    before_exec(CALLER);
+    before_exec();
     return NEXT(execv)(program, words);
 }
 
 EXPORT int execvp(const char *program, char *const words[]) {
-    before_exec(CALLER);
+    before_exec();
     return NEXT(execvp)(program, words);
 }

@@ -8,7 +8,6 @@
 
 #include "helper.h"
 #include "marks.h"
-#include "memcurve.h"
 #include "resources.h"
 
 /* c10::reportMemoryUsageToProfiler(void *, int64_t, size_t, size_t, c10::Device) */
@@ -73,32 +72,51 @@ static inline bool cpu_has_pool(uintptr_t caller) {
     return LOAD(cpu.source) == SOURCE_POOL;
 }
 
-static void note_cpu_tensor(void *block, int64_t bytes, int64_t allocated) {
+/* The block comes first, so that it is among the owners if the counter then sets a record. */
+static void note_block(AgentMemory *memory, int counter, void *block, int64_t bytes) {
+    if (bytes > 0)
+        counters_add_block(memory, counter, block, bytes);
+    else
+        tracker_remove(memory, tracker_address(SITE_COUNTER, block));
+}
+
+static void note_cpu_tensor(AgentMemory *memory, void *block, int64_t bytes, int64_t allocated) {
     if (LOAD(cpu.inherited_bytes) < 0)
         STORE(cpu.inherited_bytes, allocated - bytes);
     int64_t own_bytes = allocated - LOAD(cpu.inherited_bytes);
-    marks_set_tensor_pool(own_bytes > 0 ? own_bytes : 0);
-    memcurve_agent_request(bytes > 0 ? MEMCURVE_REQUEST_ALLOCATED : MEMCURVE_REQUEST_RELEASED, CHANNEL_POOL_COUNTER,
-                           block, bytes);
+    int counter = counters_open(memory, CHANNEL_POOL_COUNTER);
+    note_block(memory, counter, block, bytes);
+    counters_set(memory, counter, PART_CPU_TENSORS, own_bytes > 0 ? own_bytes : 0);
 }
 
-static void note_cuda_tensor(void *block, int64_t bytes, int64_t allocated, int64_t reserved, int index) {
-    memcurve_agent_request(MEMCURVE_REQUEST_COUNTER, channel_device_name(index, "reserved").text, NULL, reserved);
-    ChannelName name = channel_device_name(index, "allocated");
-    memcurve_agent_request(MEMCURVE_REQUEST_COUNTER, name.text, NULL, allocated);
-    memcurve_agent_request(bytes > 0 ? MEMCURVE_REQUEST_ALLOCATED : MEMCURVE_REQUEST_RELEASED, name.text, block, bytes);
+static int device_counter(AgentMemory *memory, uint8_t *known, int index, const char *what) {
+    if (!LOAD(*known))
+        STORE(*known, (uint8_t)(counters_open(memory, channel_device_name(index, what).text) + 1));
+    return LOAD(*known) - 1;
+}
+
+static void note_cuda_tensor(AgentMemory *memory, void *block, int64_t bytes, int64_t allocated, int64_t reserved,
+                             int index) {
+    DeviceCounters *known = &agent->device_counters[index];
+    counters_set(memory, device_counter(memory, &known->reserved, index, "reserved"), PART_JOB, reserved);
+    int counter = device_counter(memory, &known->allocated, index, "allocated");
+    note_block(memory, counter, block, bytes);
+    counters_set(memory, counter, PART_JOB, allocated);
 }
 
 static inline void note_report(void *block, int64_t bytes, size_t allocated, size_t reserved, uint64_t device,
                                uintptr_t caller) {
     int type = (int)(device & 0xFF), index = (int)(device >> 8 & 0xFF);
+    AgentMemory *memory = LOAD(agent->memory);
+    if (!memory || thread_state.busy)
+        return;
     if ((type == DEVICE_TYPE_CUDA || type == DEVICE_TYPE_HIP) && index <= INT8_MAX)
-        note_cuda_tensor(block, bytes, (int64_t)allocated, (int64_t)reserved, index);
+        note_cuda_tensor(memory, block, bytes, (int64_t)allocated, (int64_t)reserved, index);
     /* Tensors in shared memory are reported too, with no total. So is the freeing of the very last tensor. */
     else if (type == DEVICE_TYPE_CPU && allocated > 0 && cpu_has_pool(caller))
-        note_cpu_tensor(block, bytes, (int64_t)allocated);
+        note_cpu_tensor(memory, block, bytes, (int64_t)allocated);
     else if (type == DEVICE_TYPE_CPU && bytes < 0 && LOAD(cpu.source) == SOURCE_POOL)
-        memcurve_agent_request(MEMCURVE_REQUEST_RELEASED, NULL, block, 0);
+        note_block(memory, -1, block, bytes);
 }
 
 #define DEFINE_REPORT(name, symbol)                                                                                    \

@@ -14,7 +14,8 @@
 extern "C" {
 #endif
 
-/* Not for callers: the agent's single entry point. Request numbers never change their meaning, and 9 and 10 are taken.
+/* Not for callers: the agent's single entry point. Request numbers never change their meaning, and 9, 10 and 12 are
+ * taken.
  */
 enum memcurve_request {
     MEMCURVE_REQUEST_STEP = 1,

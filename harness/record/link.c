@@ -124,6 +124,7 @@ void peer_refresh(Peer *peer) {
     state->counter_count = MIN(state->counter_count, CHANNEL_COUNTERS);
     state->fact_count = MIN(state->fact_count, CHANNEL_FACTS);
     state->site_count = MIN(state->site_count, CHANNEL_SITES);
+    state->peak_count = MIN(state->peak_count, CHANNEL_PEAKS);
     copy_out(peer, offsetof(Slot, lanes), lanes, state->lane_count * sizeof *lanes);
     guint64 heap = 0;
     for (guint32 lane = 0; lane < state->lane_count; lane++)
@@ -307,20 +308,62 @@ static const Role SITE_ROLES[SITE_COUNTER] = {
     [SITE_SHARED] = ROLE_SHARED,      [SITE_DESCRIPTORS] = ROLE_DESCRIPTORS, [SITE_THREADS] = ROLE_THREADS,
     [SITE_PROCESSES] = ROLE_PROCESSES};
 
-/* Returns where in the slot the header lies. */
-static size_t read_header(const Peer *peer, size_t site, StackHeader *header) {
-    guint32 offset = 0;
-    copy_out(peer, offsetof(Slot, site_stacks) + site * sizeof offset, &offset, sizeof offset);
-    size_t at = offsetof(Slot, stacks) + offset % CHANNEL_STACK_BYTES;
-    copy_out(peer, at, header, sizeof *header);
-    return at;
+const char *peer_metric_name(const Peer *peer, int metric) {
+    return metric < SITE_COUNTER ? metric_name((Metric){SITE_ROLES[metric], -1})
+                                 : peer_counter_name(peer, (size_t)metric - SITE_COUNTER);
+}
+
+int peer_site_metric(const Peer *peer, const char *name) {
+    for (int metric = 0; metric < SITE_COUNTER + (int)peer->state.counter_count; metric++)
+        if (peer_metric_name(peer, metric) == name)
+            return metric;
+    return -1;
+}
+
+int64_t counts_amount(const Counts *counts, int metric) {
+    int64_t amount = metric >= SITE_COUNTER  ? counts->counters[metric - SITE_COUNTER]
+                     : metric == SITE_HEAP   ? counts->heap
+                     : metric == SITE_MAPPED ? counts->mapped
+                                             : 0;
+    return CLAMP(amount, 0, (int64_t)1 << 48);
+}
+
+static SiteRecord site_record(const Peer *peer, size_t site) {
+    SiteRecord record;
+    copy_out(peer, offsetof(Slot, sites) + site % CHANNEL_SITES * sizeof record, &record, sizeof record);
+    return record;
+}
+
+SiteRecord *peer_site_records(const Peer *peer, size_t count) {
+    SiteRecord *records = g_new(SiteRecord, count);
+    copy_out(peer, offsetof(Slot, sites), records, count * sizeof *records);
+    return records;
 }
 
 int peer_site_unit(const Peer *peer, size_t site) {
-    StackHeader header;
-    read_header(peer, site, &header);
-    return header.metric < SITE_COUNTER && !metric_traits(SITE_ROLES[header.metric])->is_bytes ? CHANNEL_ITEM_WEIGHT
-                                                                                               : 1;
+    int metric = site_record(peer, site).metric;
+    return metric < SITE_COUNTER && !metric_traits(SITE_ROLES[metric])->is_bytes ? CHANNEL_ITEM_WEIGHT : 1;
+}
+
+const char *peer_site_role(const Peer *peer, size_t site) {
+    int role = site_record(peer, site).role;
+    return role && role < CHANNEL_ROLE_COUNT ? g_intern_static_string(CHANNEL_ROLES[role]) : NULL;
+}
+
+size_t peer_peak_heads(const Peer *peer, PeakHead heads[CHANNEL_PEAKS]) {
+    copy_out(peer, offsetof(Slot, peak_heads), heads, peer->state.peak_count * sizeof *heads);
+    return peer->state.peak_count;
+}
+
+/* The agent writes the other copy, so this one is whole for as long as it is the latest. */
+bool peer_peak_owners(const Peer *peer, size_t peak, guint32 version, PeakOwners *owners) {
+    PeakHead head;
+    copy_out(peer, offsetof(Slot, peak_owners) + (2 * peak + version % 2) * sizeof *owners, owners, sizeof *owners);
+    copy_out(peer, offsetof(Slot, peak_heads) + peak * sizeof head, &head, sizeof head);
+    owners->count = MIN(owners->count, CHANNEL_PEAK_OWNERS);
+    for (PeakOwner *owner = owners->items; owner < owners->items + owners->count; owner++)
+        *owner = (PeakOwner){CLAMP(owner->bytes, 0, (int64_t)1 << 48), owner->site % CHANNEL_SITES};
+    return head.version == version;
 }
 
 static Frame python_frame(const Peer *peer, const char *file, const char *function, int line) {
@@ -332,28 +375,26 @@ static Frame python_frame(const Peer *peer, const char *file, const char *functi
 }
 
 const char *peer_stack(Peer *peer, size_t site, GArray *frames) {
-    StackHeader header;
+    SiteRecord record = site_record(peer, site);
     guint64 native[CHANNEL_NATIVE_FRAMES];
     PythonFrame python[CHANNEL_PYTHON_FRAMES];
-    size_t at = read_header(peer, site, &header);
-    if (header.native_count > CHANNEL_NATIVE_FRAMES || header.python_count > CHANNEL_PYTHON_FRAMES)
+    if (record.native_count > CHANNEL_NATIVE_FRAMES || record.python_count > CHANNEL_PYTHON_FRAMES)
         return NULL;
-    copy_out(peer, at + sizeof header, native, header.native_count * sizeof *native);
-    copy_out(peer, at + sizeof header + header.native_count * sizeof *native, python,
-             header.python_count * sizeof *python);
+    const size_t stacks = offsetof(Slot, stacks);
+    copy_out(peer, stacks + record.native % CHANNEL_STACK_BYTES, native, record.native_count * sizeof *native);
+    copy_out(peer, stacks + record.python % CHANNEL_STACK_BYTES, python, record.python_count * sizeof *python);
     bool reloaded = false;
-    for (int i = 0; i < header.native_count; i++) {
+    for (int i = 0; i < record.native_count; i++) {
         Frame frame;
         if (locate(peer, native[i], &frame) ||
             (!reloaded && (reloaded = true) && reload_mappings(peer) && locate(peer, native[i], &frame)))
             g_array_append_val(frames, frame);
     }
-    for (int i = 0; i < header.python_count; i++) {
+    for (int i = 0; i < record.python_count; i++) {
         char names[1024 + 2] = "";
-        copy_out(peer, offsetof(Slot, stacks) + python[i].names % CHANNEL_STACK_BYTES, names, sizeof names - 2);
+        copy_out(peer, stacks + python[i].names % CHANNEL_STACK_BYTES, names, sizeof names - 2);
         Frame frame = python_frame(peer, names, names + strlen(names) + 1, MAX(python[i].line, 0));
         g_array_append_val(frames, frame);
     }
-    return header.metric < SITE_COUNTER ? metric_name((Metric){SITE_ROLES[header.metric], -1})
-                                        : peer_counter_name(peer, header.metric - SITE_COUNTER);
+    return peer_metric_name(peer, record.metric);
 }

@@ -66,6 +66,18 @@ size_t peer_sites(const Peer *peer, bool at_step, SiteSnapshot *snapshot);
 const char *peer_stack(Peer *peer, size_t site, GArray *frames);
 /* What one byte or item of the site's metric adds to the figure that peer_sites() gives. */
 int peer_site_unit(const Peer *peer, size_t site);
+/* The role that the job has named or shown for the site, or NULL. Interned. */
+const char *peer_site_role(const Peer *peer, size_t site);
+/* The first `count` sites, to be freed. */
+SiteRecord *peer_site_records(const Peer *peer, size_t count);
+/* Between the agent's numbers for metrics and their interned names. NULL and -1 are none. */
+const char *peer_metric_name(const Peer *peer, int metric);
+int peer_site_metric(const Peer *peer, const char *name);
+int64_t counts_amount(const Counts *counts, int metric);
+/* Returns how many there are. */
+size_t peer_peak_heads(const Peer *peer, PeakHead heads[CHANNEL_PEAKS]);
+/* False if that version has been replaced. */
+bool peer_peak_owners(const Peer *peer, size_t peak, guint32 version, PeakOwners *owners);
 /* Interned and safe to print; NULL for none, and for a name past the most that a run may have. */
 const char *peer_phase_name(const Peer *peer, int phase);
 const char *peer_counter_name(const Peer *peer, size_t counter);

@@ -33,11 +33,13 @@ RankLog *rank_log_new(const char *folder, int rank) {
                      .members = g_ptr_array_new(),
                      .last_rows_s = -INFINITY,
                      .written = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
+    log->peaks = peak_log_new(log->sites);
     return log;
 }
 
 void rank_log_free(RankLog *log) {
     appender_free(log->curves);
+    g_clear_pointer(&log->peaks, peak_log_free);
     g_clear_pointer(&log->sites, site_log_free);
     g_clear_pointer(&log->events, event_log_free);
     milestones_free(log->milestones);
@@ -66,6 +68,7 @@ void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
     log->curves = moved;
     log->rank = NO_RANK;
     g_clear_pointer(&log->events, event_log_withdraw);
+    g_clear_pointer(&log->peaks, peak_log_withdraw);
     const StackWriter *writer = log->sites->writer;
     if (writer) {
         withdraw(writer->frames);
@@ -77,7 +80,8 @@ void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
 
 static void add(Readings *readings, Role role, bool known, double value, double high) {
     if (known)
-        readings->items[readings->count++] = (__typeof__(*readings->items)){metric_traits(role)->name, value, high};
+        readings->items[readings->count++] =
+            (__typeof__(*readings->items)){metric_name((Metric){role, -1}), value, high};
 }
 
 static void add_device(Readings *readings, int gpu, Role role, int64_t bytes) {
@@ -264,6 +268,19 @@ static Totals totals_for(RankLog *log, Process *marker, const Mark *mark) {
     return totals;
 }
 
+static void note_readings(RankLog *log, const Readings *readings, const RankMoment *moment, bool is_now) {
+    for (size_t i = 0; log->peaks && i < readings->count; i++)
+        peak_log_note(log->peaks, moment, readings->items[i].metric, readings->items[i].value, is_now);
+}
+
+/* The curve's high is the main process's alone. */
+static void add_workers_peak(const RankLog *log, Readings *readings) {
+    for (size_t i = 0; log->peaks && log->totals.has_workers && i < readings->count; i++)
+        if (readings->items[i].metric == metric_name((Metric){ROLE_HEAP, -1}))
+            readings->items[i].high =
+                fmax(readings->items[i].high, peak_log_highest(log->peaks, readings->items[i].metric));
+}
+
 static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double now_s) {
     Readings readings;
     for (Mark mark; peer_next_mark(marker->peer, &mark);) {
@@ -273,6 +290,8 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
         gather(log, &totals, marker, mark.resident.anon < 0 ? marker->last_resident : mark.resident, &mark.counts,
                mark.counter_count, &readings);
         write_peaks(log, &readings, time_s, phase, false);
+        note_readings(log, &readings,
+                      &(RankMoment){.phase = phase, .at = {fmax(log->step, 0), fmax(log->epoch, 0), time_s}}, false);
         if (mark.step > 0 && !(log->step > 0 && log->step <= (double)mark.step))
             log->work_begun_s = time_s;
         bool ends_step = (double)mark.step != log->step;
@@ -295,6 +314,15 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         event_log_update(log->events, log->members, at, start_ns);
         milestones_update(log->milestones, log->members, at, log->events);
     }
+    const char *present_phase = marker ? peer_phase_name(marker->peer, marker->peer->state.phase) : NULL;
+    RankMoment moment = {log->members, main, marker, present_phase, {fmax(log->step, 0), fmax(log->epoch, 0), now_s},
+                         start_ns};
+    if (marker && marker->peer->state.step > 0) {
+        moment.at[AXIS_STEP] = (double)marker->peer->state.step;
+        moment.at[AXIS_EPOCH] = (double)MAX(marker->peer->state.epoch, 0);
+    }
+    if (log->peaks)
+        peak_log_update(log->peaks, &moment);
     if (!main)
         return;
     bool is_readable = main->resident.anon >= 0;
@@ -320,7 +348,9 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         bool is_due = now_s - log->last_rows_s >= interval_s;
         Readings readings;
         gather(log, &log->totals, main, main->resident, &state->counts, (int)state->counter_count, &readings);
+        add_workers_peak(log, &readings);
         write_peaks(log, &readings, time_s, phase, !is_due);
+        note_readings(log, &readings, &moment, true);
         if (is_due)
             write_all(log, &readings, time_s, phase, false);
     }
@@ -329,14 +359,17 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
                         start_ns);
 }
 
-const GError *rank_log_flush(RankLog *log) {
+const GError *rank_log_flush(RankLog *log, bool is_last) {
     appender_flush(log->curves);
     StackWriter *writer = log->sites ? log->sites->writer : NULL;
     const GError *unwritten = log->events ? event_log_flush(log->events) : NULL;
-    if (log->curves->error || unwritten || !writer)
+    if (log->curves->error || unwritten)
         return log->curves->error ? log->curves->error : unwritten;
-    stack_writer_flush(writer);
-    return writer->frames->error   ? writer->frames->error
-           : writer->stacks->error ? writer->stacks->error
-                                   : writer->bytes->error;
+    if (writer) {
+        stack_writer_flush(writer);
+        unwritten = writer->frames->error   ? writer->frames->error
+                    : writer->stacks->error ? writer->stacks->error
+                                            : writer->bytes->error;
+    }
+    return unwritten || !log->peaks ? unwritten : peak_log_flush(log->peaks, is_last);
 }

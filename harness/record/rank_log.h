@@ -5,13 +5,14 @@
 #include "record/devices.h"
 #include "record/event_log.h"
 #include "record/milestones.h"
-#include "record/site_log.h"
+#include "record/peak_log.h"
 #include "record/totals.h"
 
 typedef struct {
     int rank; /* NO_RANK: the launcher's processes */
     Appender *curves;
     SiteLog *sites;   /* NULL for the launcher */
+    PeakLog *peaks;   /* likewise */
     EventLog *events; /* likewise */
     Milestones *milestones;
     GPtrArray *members; /* Process: filled in before each update */
@@ -34,6 +35,6 @@ void rank_log_free(RankLog *log);
 void rank_log_become_launcher(RankLog *log, const char *folder, int watcher);
 void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices);
 /* Returns the first failure to write, or NULL. */
-const GError *rank_log_flush(RankLog *log);
+const GError *rank_log_flush(RankLog *log, bool is_last);
 
 #endif

@@ -272,7 +272,7 @@ void recorder_flush(Recorder *recorder) {
     recorder->last_flush_s = recorder_now_s(recorder);
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
-        rank_log_flush(log);
+        rank_log_flush(log, false);
         if (log->rank != NO_RANK)
             facts_of(recorder, log->rank);
     }
@@ -354,7 +354,7 @@ void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
         g_autoptr(GError) error = NULL;
-        const GError *unwritten = rank_log_flush(log);
+        const GError *unwritten = rank_log_flush(log, true);
         if (unwritten)
             note_lost(recorder, unwritten->message);
         if (log->sites && log->sites->writer && !unwritten &&

@@ -21,6 +21,7 @@ enum {
     /* Past this many stacks, a new one has to have grown in proportion to their number. */
     EASY_STACKS = 128,
     MAX_STACKS = 4096,
+    MAX_PEAK_STACKS = 4096,
     /* A stack is written out of turn when it passes its record by this much. That can happen only so often. */
     RECORD_SHARE = 32,
     RECORD_BYTES = 64 << 10,
@@ -29,16 +30,18 @@ enum {
 
 static const double SHORTEST_PAUSE_S = 0.25, STRETCH_SPACING = 1.25;
 
-/* How often a site has passed its own record. */
+/* How often a site has passed its own record. A sample that stands for many blocks may be caught in passing, so a level
+ * counts once it has been read twice. */
 typedef struct {
-    int64_t high;
+    int64_t high, last;
     int rises;
 } Climb;
 
 typedef struct {
     int64_t baseline, bytes;
     Climb at_steps, by_clock;
-    int stack; /* its number on disk; 0 for none yet */
+    int stack;        /* its number on disk; 0 for none yet */
+    bool is_followed; /* its bytes are written */
 } Site;
 
 struct SiteTrail {
@@ -49,7 +52,7 @@ struct SiteTrail {
 
 typedef struct {
     int64_t bytes, record;
-    int unit; /* the agent's weight of one byte or item */
+    int unit; /* the agent's weight of one byte or item; 0 for a stack that only peaks use */
 } Written;
 
 void site_trail_free(SiteTrail *trail) {
@@ -101,33 +104,56 @@ static char *hash_of(const char *metric, const GArray *frames) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, -1);
 }
 
-/* Workers that come and go have the same stacks, and share their numbers. Only a new stack adds to `tally`. */
-static int write_stack(SiteLog *log, const Process *process, size_t index, const Site *site, int *tally) {
+/* Workers that come and go have the same stacks, and share their numbers. */
+static int write_stack(SiteLog *log, Peer *peer, size_t index) {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-    const char *metric = peer_stack(process->peer, index, frames);
+    const char *metric = peer_stack(peer, index, frames);
     if (!metric || !frames->len)
         return UNREADABLE;
     g_autofree char *hash = hash_of(metric, frames);
     int stack = GPOINTER_TO_INT(g_hash_table_lookup(log->stacks, hash));
     if (stack)
         return stack;
-    (*tally)++;
     log->writer = log->writer ? log->writer : stack_writer_new(log->folder, log->rank);
     stack = stack_writer_add(log->writer, metric, (const Frame *)frames->data, frames->len);
     g_hash_table_insert(log->stacks, g_steal_pointer(&hash), GINT_TO_POINTER(stack));
-    g_array_append_vals(log->written, &(Written){.unit = peer_site_unit(process->peer, index)}, 1);
-    note(log, (guint)stack, (double[AXIS_COUNT]){0}, 0);
-    if (site->baseline) /* at step 0, so that it is no growth over the steps before the first reading */
-        note(log, (guint)stack, (double[AXIS_COUNT]){[AXIS_TIME] = process->trail->baseline_s}, site->baseline);
+    g_array_set_size(log->written, (guint)stack);
     return stack;
 }
 
-static void follow(SiteLog *log, Process *process, const int64_t *bytes, size_t count, bool at_step, double time_s) {
+static SiteTrail *trail_of(Process *process, size_t sites) {
     if (!process->trail) {
         process->trail = g_new(SiteTrail, 1);
         *process->trail = (SiteTrail){.sites = g_array_new(FALSE, TRUE, sizeof(Site))};
     }
-    SiteTrail *trail = process->trail;
+    g_array_set_size(process->trail->sites, MAX(process->trail->sites->len, (guint)sites));
+    return process->trail;
+}
+
+int site_log_stack(SiteLog *log, Process *process, size_t index) {
+    Site *site = &g_array_index(trail_of(process, index + 1)->sites, Site, index);
+    if (!site->stack && log->written->len - log->followed_stacks < MAX_PEAK_STACKS)
+        site->stack = write_stack(log, process->peer, index);
+    return site->stack;
+}
+
+/* Only a stack that is new among those followed adds to `tally`. */
+static void begin_to_follow(SiteLog *log, const Process *process, size_t index, Site *site, int *tally) {
+    site->is_followed = true;
+    site->stack = site->stack ? site->stack : write_stack(log, process->peer, index);
+    Written *written = site->stack > 0 ? &g_array_index(log->written, Written, site->stack - 1) : NULL;
+    if (!written || written->unit)
+        return;
+    (*tally)++;
+    log->followed_stacks++;
+    written->unit = peer_site_unit(process->peer, index);
+    note(log, (guint)site->stack, (double[AXIS_COUNT]){0}, 0);
+    if (site->baseline) /* at step 0, so that it is no growth over the steps before the first reading */
+        note(log, (guint)site->stack, (double[AXIS_COUNT]){[AXIS_TIME] = process->trail->baseline_s}, site->baseline);
+}
+
+static void follow(SiteLog *log, Process *process, const int64_t *bytes, size_t count, bool at_step, double time_s) {
+    SiteTrail *trail = trail_of(process, count);
     bool is_first_step = at_step && !trail->has_stepped;
     if (is_first_step) {
         trail->has_stepped = true;
@@ -136,20 +162,22 @@ static void follow(SiteLog *log, Process *process, const int64_t *bytes, size_t 
         /* Notes where its libraries lie now, for the job may be gone by the next look. */
         peer_is_mapped(process->peer, true);
     }
-    g_array_set_size(trail->sites, MAX(trail->sites->len, (guint)count));
     for (size_t i = 1; i < count; i++) {
         Site *site = &g_array_index(trail->sites, Site, i);
         site->bytes = CLAMP(bytes[i], 0, (int64_t)1 << 48);
-        if (is_first_step)
-            *site = (Site){site->bytes, site->bytes, {site->bytes, 0}, {site->bytes, 0}, site->stack};
+        if (is_first_step) {
+            site->baseline = site->bytes;
+            site->at_steps = site->by_clock = (Climb){site->bytes, site->bytes, 0};
+        }
         Climb *climb = at_step ? &site->at_steps : &site->by_clock;
-        *climb = (Climb){MAX(climb->high, site->bytes), climb->rises + (site->bytes > climb->high)};
-        if (site->stack || log->written->len >= MAX_STACKS)
+        int64_t lasting = MIN(climb->last, site->bytes);
+        *climb = (Climb){MAX(climb->high, lasting), site->bytes, climb->rises + (lasting > climb->high)};
+        if (site->is_followed || log->followed_stacks >= MAX_STACKS)
             continue;
         if (has_grown(log, process->peer, i, site))
-            site->stack = write_stack(log, process, i, site, &log->crowd);
+            begin_to_follow(log, process, i, site, &log->crowd);
         else if (site->bytes >= LARGE_SITE_BYTES && log->large_stacks < MAX_LARGE_STACKS)
-            site->stack = write_stack(log, process, i, site, &log->large_stacks);
+            begin_to_follow(log, process, i, site, &log->large_stacks);
     }
 }
 
@@ -159,7 +187,7 @@ static void write_changes(SiteLog *log, GPtrArray *members, const double at[AXIS
         const SiteTrail *trail = ((const Process *)members->pdata[i])->trail;
         for (guint j = 0; trail && j < trail->sites->len; j++) {
             const Site *site = &g_array_index(trail->sites, Site, j);
-            if (site->stack > 0 && (guint)site->stack <= log->written->len)
+            if (site->is_followed && site->stack > 0 && (guint)site->stack <= log->written->len)
                 sums[site->stack - 1] += site->bytes;
         }
     }

@@ -28,6 +28,7 @@ typedef struct {
     GArray *written;     /* each stack's bytes on disk */
     int crowd;           /* stacks written for their growth since the steps began */
     int large_stacks;    /* stacks written for their size alone */
+    guint followed_stacks;
     Pace pace;
     bool has_paused; /* the last reading on disk was taken by the clock */
     int stretches;
@@ -36,6 +37,8 @@ typedef struct {
 
 SiteLog *site_log_new(const char *folder, int rank);
 void site_log_free(SiteLog *log);
+/* The number of the site's stack, which is written if need be. Not positive if it has none. */
+int site_log_stack(SiteLog *log, Process *process, size_t site);
 /* `marker` is the member whose marks count, or NULL; `at` is where the rank stands. */
 void site_log_update(SiteLog *log, GPtrArray *members, Process *marker, const double at[AXIS_COUNT], gint64 start_ns);
 

@@ -1,5 +1,5 @@
-set(agent_parts accounts heap helper mappings marks objects own_stack pace python python_api rises self stacks slow_readings tracker
-  turns)
+set(agent_parts accounts budget counters frame_rules gauge heap helper mappings marks objects own_stack peaks python
+  python_api readable rises sampler self slow_readings stacks tracker unwind)
 list(TRANSFORM agent_parts REPLACE "(.+)" "../agent/\\1.c")
 set(renamed malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc mmap mmap64 munmap mremap
   dlsym)
@@ -25,10 +25,3 @@ target_compile_options(deep PRIVATE -fno-builtin)
 set_target_properties(deep PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 test_job(cramped cramped.c -fno-omit-frame-pointer -fno-stack-protector)
 target_link_options(cramped PRIVATE LINKER:-z,now) # binding at the first call takes more stack than it has
-
-foreach(part pace turns)
-  add_executable(${part}-checks ${part}_checks.c ../agent/${part}.c)
-  target_include_directories(${part}-checks PRIVATE ..)
-  target_link_libraries(${part}-checks PRIVATE PkgConfig::Criterion)
-  memcurve_test(unit/agent-${part} unit $<TARGET_FILE:${part}-checks>)
-endforeach()

@@ -1,7 +1,7 @@
 /* The agent's concurrent parts, for ThreadSanitizer, whose own malloc leaves no room for a preloaded one. So the
  * agent's is compiled in under other names, in front of glibc's, and threads call that.
  *
- * Waves of threads take the short way through malloc and the long way, with the tracker awake and at rest. Exits 1 if
+ * Waves of threads take the short way through malloc and the long way. Exits 1 if
  * a wave missed the way that it is meant for, or if the counts do not return to zero. */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -50,7 +50,7 @@ void *agent_dlsym(void *library, const char *name) {
 
 void bypass_close(const Detour *detours, size_t count) {}
 
-void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags, uintptr_t caller) {}
+void resources_mapped_shared(void *start, size_t bytes, int descriptor, int flags) {}
 
 void resources_unmapping(const void *start) {}
 
@@ -58,7 +58,8 @@ void resources_unmapping(const void *start) {}
 static bool takes_the_short_way(void) {
     agent_free(agent_malloc(SMALL_BYTES)); /* for a lane */
     page.counting = NULL;
-    thread_state.countdown_bytes = TRACKER_GRAIN_BYTES;
+    Tally *tally = &thread_state.tallies[heap_class(SMALL_BYTES)];
+    tally->drawn = tally->run_end = tally->taken + 2;
     int64_t before = heap_live_bytes();
     void *block = agent_malloc(SMALL_BYTES);
     bool is_counted = heap_live_bytes() > before;
@@ -75,7 +76,6 @@ static void map_and_mark(int round) {
         memcurve_agent_request(MEMCURVE_REQUEST_PHASE, round % 32 ? "train" : "validation", NULL, 0);
         memcurve_agent_request(MEMCURVE_REQUEST_STEP, NULL, NULL, 0);
     }
-    tracker_set_resting(round % 48 == 0);
     agent_munmap(pages, PAGE_BYTES);
     agent_munmap(pages + PAGE_BYTES, bytes - PAGE_BYTES);
 }
@@ -120,7 +120,8 @@ int main(void) {
     objects_start();
     accounts_start();
     state->lane_count = state->phase_count = state->site_count = 1;
-    page = (Agent){.counting = &memory, .memory = &memory, .grain_bytes = TRACKER_GRAIN_BYTES, .wakings = 1};
+    page = (Agent){.counting = &memory, .memory = &memory};
+    budget_start();
     for (wave = WAVES; wave < WAVES + sizeof WAVES / sizeof *WAVES; wave++)
         if (!run_wave())
             return 1;

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 STEP, EPOCH, PHASE, COUNTER, DESCRIBE = range(1, 6)
 EVENT = 8
 # Those of the agent's protocol.h.
-SOURCE, POOLS = 9, 10
+SOURCE, POOLS, SEEN_ROLE = 9, 10, 12
 # The phases that take growth out of a verdict. Their first letter tells them from a phase that the job names so.
 IMPORT, CHECKPOINT, TEAR_DOWN = "@import", "@checkpoint", "@tear-down"
 
@@ -98,6 +98,10 @@ def read(metric: str) -> int | None:
 
 def counter(metric: str, value: int) -> None:
     send(COUNTER, metric, value=value)
+
+
+def show_role(role: str, address: int) -> None:
+    _request(SEEN_ROLE, _bytes(role), _number(address), _number(0))
 
 
 def event(kind: str, text: str) -> None:

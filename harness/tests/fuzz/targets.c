@@ -107,10 +107,12 @@ static const uint8_t *scribble(Slot *slot, const uint8_t *data, const uint8_t *e
                                    offsetof(Slot, lanes),
                                    offsetof(Slot, facts),
                                    offsetof(Slot, site_bytes),
-                                   offsetof(Slot, site_stacks),
+                                   offsetof(Slot, sites),
                                    offsetof(Slot, snapshot_version),
                                    offsetof(Slot, marks),
-                                   offsetof(Slot, stacks)};
+                                   offsetof(Slot, stacks),
+                                   offsetof(Slot, peak_heads),
+                                   offsetof(Slot, peak_owners)};
     while (end - data > 3 && *data != 0xFF) {
         size_t length = MIN(data[2], (size_t)(end - data - 3));
         memcpy((char *)slot + PARTS[data[0] % G_N_ELEMENTS(PARTS)] + 4 * (size_t)data[1], data + 3, length);

@@ -17,6 +17,7 @@ from .._recompile import observe
 from . import torch_memory
 from .torch_inference import Inference
 from .torch_progress import Progress
+from .torch_roles import Roles
 
 if TYPE_CHECKING:
     from .._observe import End
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 MAX_WRAPPING_FRAMES = 16
 PROFILERS = "the means to leave CUPTI to a profiler"
 
-progress, inference = Progress(), Inference()
+progress, inference, roles = Progress(), Inference(), Roles()
 
 
 def as_phase(phase: str, function: Any, only_before_steps: bool = False) -> None:
@@ -77,6 +78,7 @@ class Steps:
                 _describe_rank()
             if marks.current != "train":
                 marks.guess_phase("train")
+            roles.optimizer_stepped(optimizer)
             progress.optimizer_stepped(optimizer)
         except Exception as error:
             report_loss("the step marks", error)
