@@ -105,10 +105,10 @@ static void add_owners(Demand *demand, const Account *account, bool takes_inner)
     }
     double margin = open > 0 ? MAX(rate->margin, LEAST_RATE_ERROR * open) : 0;
     demand->rate += open;
-    demand->rate_low += fdim(open, margin) / (1 + account->peaks.surge / 2);
-    demand->rate_high += (open + margin) * (1 + account->peaks.surge);
-    demand->acceleration += account->peaks.acceleration * open / rate->value;
-    demand->wait = MAX(demand->wait, account->peaks.wait);
+    demand->rate_low += fdim(open, margin) / (1 + account->crests.surge / 2);
+    demand->rate_high += (open + margin) * (1 + account->crests.surge);
+    demand->acceleration += account->crests.acceleration * open / rate->value;
+    demand->wait = MAX(demand->wait, account->crests.wait);
 }
 
 /* A rank's metrics overlap, so it holds as much as the largest; only shared memory comes on top of the others. Their
@@ -127,8 +127,9 @@ static void add_rank(Demand *demand, const RankLedger *ledger, const Account *li
         /* Address space that is reserved may be far more than is in use. A polled metric misses the peaks of an exact
          * one. */
         if (role != ROLE_MAPPED) {
-            level[role == ROLE_SHARED] = fmax(level[role == ROLE_SHARED], account->peaks.crest - account->peaks.height);
-            above[role == ROLE_SHARED] = fmax(above[role == ROLE_SHARED], account->peaks.height);
+            level[role == ROLE_SHARED] =
+                fmax(level[role == ROLE_SHARED], account->crests.crest - account->crests.height);
+            above[role == ROLE_SHARED] = fmax(above[role == ROLE_SHARED], account->crests.height);
         }
         if (!account_grows(account) || account->stretch.axis != limited->stretch.axis ||
             !stretch_is_same(&account->stretch, &limited->stretch) || grown & ROLE_BIT(role))

@@ -72,32 +72,32 @@ static double measure_surge(const Series *series, const Trend *trend) {
     return CLAMP(3 * (leaps[1] - leaps[0]) / (trend->rate.value * (trend->end - trend->onset)), 0, 1);
 }
 
-static Peaks measure_peaks(const Draft *draft, const Track *track) {
+static Crests measure_crests(const Draft *draft, const Track *track) {
     const Trend *trend = &draft->account->growth.trend;
     Axis axis = draft->piece.stretch.axis;
     double rate = trend_grows(trend) ? trend->rate.value : 0, from = (trend->rate.from + trend->end) / 2;
-    Peaks peaks = {.crest = fmax(trend->level, crest_between(track, axis, from, trend->end, rate, trend->end))};
-    peaks.height = peaks.crest - trend->level;
+    Crests crests = {.crest = fmax(trend->level, crest_between(track, axis, from, trend->end, rate, trend->end))};
+    crests.height = crests.crest - trend->level;
     if (!(rate > 0))
-        return peaks;
+        return crests;
     Blocks blocks;
     series_blocks(&draft->series, from, BLOCKS, &blocks);
     double line = statistics_mean(blocks.y[VIEW_MEDIAN], blocks.count) +
                   rate * (trend->end - statistics_mean(blocks.x, blocks.count));
-    peaks.height = fdim(peaks.crest, line);
-    double high = line + NEARLY_CREST * peaks.height, last = from;
+    crests.height = fdim(crests.crest, line);
+    double high = line + NEARLY_CREST * crests.height, last = from;
     for (const Point *point = track->points; point != track_end(track); point++) {
         double x = point->at[axis];
         if (x < from || x > trend->end)
             continue;
-        peaks.wait = MAX(peaks.wait, x - last);
+        crests.wait = MAX(crests.wait, x - last);
         last = point->peak + rate * (trend->end - x) >= high ? x : last;
     }
-    peaks.surge = measure_surge(&draft->series, trend);
+    crests.surge = measure_surge(&draft->series, trend);
     /* The rate is the mean over its window, and so the one in the middle of that. */
     if (trend->shape == SHAPE_ACCELERATING)
-        peaks.acceleration = rate / MAX(from - trend->start, (trend->end - trend->start) / 2);
-    return peaks;
+        crests.acceleration = rate / MAX(from - trend->start, (trend->end - trend->start) / 2);
+    return crests;
 }
 
 /* Without steps, a leak whose loop has ended looks like a buffer that has filled. So the user is told of it. */
@@ -133,7 +133,7 @@ void describe_stretch(const Draft *draft, const Track *judged) {
     const Curve *curve = draft->curve;
     const Trend *trend = &account->growth.trend;
     measure_pace(judged, account);
-    account->peaks = measure_peaks(draft, judged);
+    account->crests = measure_crests(draft, judged);
     account->growth_phase = blame_phase(curve, judged, account->stretch.axis, trend);
     for (int i = 0; i < curve->phase_count && !account->level_phase; i++)
         if (curve->phases[i].level >= LEVEL_REACHED * trend->level)

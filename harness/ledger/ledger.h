@@ -106,7 +106,7 @@ typedef struct {
     double wait;         /* the longest between two such peaks */
     double surge;        /* how far the curve leaps above its line, as a share of all that it has gained */
     double acceleration; /* of the rate, per unit of the axis */
-} Peaks;
+} Crests;
 
 /* A gradual rise that came to an end while the job went on. */
 typedef struct {
@@ -153,7 +153,7 @@ struct Account {
     double end_at[AXIS_COUNT]; /* where the trend ends */
     double large_gain;         /* the least that is large beside what this metric and the job held before */
     double held_before;        /* by the job, of this kind of memory, when the stretch began */
-    Peaks peaks;
+    Crests crests;
     const char *growth_phase, *level_phase;
     Owner *owners; /* at least one; their rates add up to account_rate() */
     int owner_count;
