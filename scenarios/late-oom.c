@@ -3,6 +3,7 @@
  * The library plans its work for each shape that it meets, and keeps the plan with a workspace straight from the
  * driver. The job's metric is over all epochs so far, so its shape is new every time.
  * Leaky: deviceN.live grows on every rank, in validation, by one workspace per epoch, over a flat deviceN.reserved.
+ * The workspaces fill the device at the end. They are none of the trainer's, so their role is `other`.
  * Fixed: the library keeps only its last plan. */
 #include <stdio.h>
 #include <stdlib.h>
@@ -81,8 +82,10 @@ static void train(Trainer *trainer) {
     Library library = {&trainer->runtime,
                        .workspace_bytes = LEAST_WORKSPACE_BYTES * (size_t)(1 + trainer->runtime.scale / 16)};
     trainer_default_epochs(trainer, EPOCHS);
+    double plans = fmin((double)trainer->epochs, FATAL_EPOCH - 1);
     trainer_expect(trainer, trainer->leaky,
                    (Expectation){"deviceN.live", .per_epoch = (double)library.workspace_bytes, .phase = "validation",
+                                 .peak_bytes = plans * (double)library.workspace_bytes, .role = ROLE_OTHER,
                                  .fatal_epoch = FATAL_EPOCH});
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);

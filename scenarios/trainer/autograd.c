@@ -84,9 +84,7 @@ static void hand_in(Node *node, Tensor *gradient) {
     add_to(node->gradient, gradient);
 }
 
-void autograd_backward(Tensor *loss) {
-    if (!loss)
-        return;
+static void propagate(Tensor *loss) {
     Runtime *runtime = loss->runtime;
     if (!loss->node || tensor_count(loss) != 1) {
         fault_set(&runtime->backend.fault, FAULT_FAILED, "backward needs a scalar that has a graph");
@@ -115,4 +113,12 @@ void autograd_backward(Tensor *loss) {
             tensor_release(gradients[i]);
         }
     }
+}
+
+void autograd_backward(Tensor *loss) {
+    if (!loss)
+        return;
+    Role before = runtime_set_role(loss->runtime, ROLE_GRADIENTS);
+    propagate(loss);
+    runtime_set_role(loss->runtime, before);
 }

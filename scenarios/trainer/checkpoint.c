@@ -4,14 +4,14 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAGIC = 0x3154504B, MAX_VALUES = 1 << 30 };
+enum { MAGIC = 0x3254504B, MAX_VALUES = 1 << 30 };
 
 typedef struct {
     int32_t magic, count;
 } FileHeader;
 
 typedef struct {
-    int32_t device, rows, columns;
+    int32_t device, role, rows, columns;
 } TensorHeader;
 
 void checkpoint_write(Runtime *runtime, const char *path, const TensorList *tensors) {
@@ -20,8 +20,8 @@ void checkpoint_write(Runtime *runtime, const char *path, const TensorList *tens
     for (size_t i = 0; written && i < tensors->count; i++) {
         Tensor *host = tensor_to(tensors->items[i], DEVICE_HOST);
         written = host &&
-                  fwrite(&(TensorHeader){tensors->items[i]->device, host->rows, host->columns}, sizeof(TensorHeader), 1,
-                         file) == 1 &&
+                  fwrite(&(TensorHeader){tensors->items[i]->device, (int32_t)host->role, host->rows, host->columns},
+                         sizeof(TensorHeader), 1, file) == 1 &&
                   fwrite(host->values, tensor_bytes(host), 1, file) == 1;
         tensor_release(host);
     }
@@ -32,9 +32,11 @@ void checkpoint_write(Runtime *runtime, const char *path, const TensorList *tens
 static Tensor *read_tensor(Runtime *runtime, FILE *file, int location) {
     TensorHeader header;
     if (feof(file) || ferror(file) || fread(&header, sizeof header, 1, file) != 1 || header.rows < 1 ||
-        header.columns < 1 || header.rows > MAX_VALUES / header.columns)
+        header.columns < 1 || header.rows > MAX_VALUES / header.columns || header.role < 0 || header.role >= ROLE_COUNT)
         return NULL;
+    Role before = runtime_set_role(runtime, (Role)header.role);
     Tensor *tensor = tensor_new_on(runtime, DEVICE_HOST, header.rows, header.columns);
+    runtime_set_role(runtime, before);
     int device = location == DEVICE_AS_SAVED ? header.device : location;
     if (tensor && fread(tensor->values, tensor_bytes(tensor), 1, file) != 1)
         tensor_rebind(&tensor, NULL);

@@ -1,4 +1,4 @@
-/* Checkpoint files: a list of tensors, each with the device that it was saved from. */
+/* Checkpoint files: a list of tensors, each with its role and the device that it was saved from. */
 #ifndef TRAINER_CHECKPOINT_H
 #define TRAINER_CHECKPOINT_H
 

@@ -26,7 +26,9 @@ void data_generate(uint64_t seed, int rank, int64_t index, int rows, float *inpu
 }
 
 Batch data_upload(Runtime *runtime, int rows, const float *inputs, const float *labels) {
+    Role before = runtime_set_role(runtime, ROLE_DATA);
     Batch batch = {tensor_new(runtime, rows, DATA_FEATURES), tensor_new(runtime, rows, 1)};
+    runtime_set_role(runtime, before);
     if (batch.inputs && batch.labels &&
         RUNTIME_CALL(runtime, upload, batch.inputs->values, inputs, tensor_bytes(batch.inputs)))
         (void)RUNTIME_CALL(runtime, upload, batch.labels->values, labels, tensor_bytes(batch.labels));
@@ -34,7 +36,9 @@ Batch data_upload(Runtime *runtime, int rows, const float *inputs, const float *
 }
 
 Batch data_batch(Runtime *runtime, uint64_t seed, int64_t index, int rows) {
+    Role before = runtime_set_role(runtime, ROLE_DATA);
     float *inputs = runtime_calloc(runtime, (size_t)rows * (DATA_FEATURES + 1) * sizeof *inputs);
+    runtime_set_role(runtime, before);
     if (!inputs)
         return (Batch){0};
     float *labels = inputs + (size_t)rows * DATA_FEATURES;

@@ -35,11 +35,16 @@ void trainer_expect(const Trainer *trainer, bool leaks, Expectation expected) {
     if (!leaks)
         return;
     memcurve_describe("expected.ranks", expected.is_on_rank_0_only ? "0" : "all");
-    memcurve_describe("expected.site", expected.has_no_site || expected.is_level ? "none" : "own");
+    memcurve_describe("expected.site", expected.has_no_site ? "none" : "own");
     if (expected.phase)
         memcurve_describe("expected.phase", expected.phase);
     if (expected.stretch)
         memcurve_describe("expected.stretch", expected.stretch);
+    if (expected.peak_bytes > 0) {
+        describe_number("expected.peak_bytes", expected.peak_bytes);
+        memcurve_describe("expected.role", role_name(expected.role));
+        memcurve_describe("expected.owner", expected.is_not_largest ? "any" : "largest");
+    }
     double rate = expected.per_step + expected.per_epoch + expected.per_second;
     if (rate > 0) {
         describe_number("expected.rate", rate);

@@ -32,13 +32,19 @@ void model_init(Model *model, Runtime *runtime, uint64_t seed) {
     const int width = model_width(runtime), count = model_parameter_count(runtime);
     const int widths[MODEL_LAYERS + 1] = {DATA_FEATURES, width, width, DATA_CLASSES};
     *model = (Model){.runtime = runtime};
+    Role before = runtime_set_role(runtime, ROLE_PARAMETERS);
     model->weights = tensor_new(runtime, count, 1);
+    Tensor *initial = tensor_new_on(runtime, DEVICE_HOST, count, 1);
+    runtime_set_role(runtime, ROLE_GRADIENTS);
     model->gradients = tensor_full(runtime, count, 1, 0);
+    runtime_set_role(runtime, ROLE_OPTIMIZER);
     model->mean = tensor_full(runtime, count, 1, 0);
     model->variance = tensor_full(runtime, count, 1, 0);
-    Tensor *initial = tensor_new_on(runtime, DEVICE_HOST, count, 1);
-    if (!initial)
+    runtime_set_role(runtime, before);
+    if (!runtime_ok(runtime)) {
+        tensor_release(initial);
         return;
+    }
     seed += (uint64_t)runtime->backend.rank;
     for (int i = 0, offset = 0; i < MODEL_PARAMETERS; i++) {
         int inputs = widths[i / 2], rows = i % 2 ? 1 : inputs, columns = widths[i / 2 + 1];
@@ -64,6 +70,7 @@ void model_release(Model *model) {
 }
 
 Tensor *model_loss(const Model *model, Batch batch) {
+    Role before = runtime_set_role(model->runtime, ROLE_ACTIVATIONS);
     Tensor *value = tensor_retain(batch.inputs);
     for (size_t layer = 0; layer < MODEL_LAYERS; layer++) {
         tensor_rebind(&value, tensor_linear(value, model->parameters[2 * layer], model->parameters[2 * layer + 1]));
@@ -71,10 +78,15 @@ Tensor *model_loss(const Model *model, Batch batch) {
             tensor_rebind(&value, tensor_relu(value));
     }
     tensor_rebind(&value, tensor_cross_entropy(value, batch.labels));
+    runtime_set_role(model->runtime, before);
     return value;
 }
 
-void model_update(Model *model, Tensor *loss) {
+void model_zero_gradients(Model *model) {
+    (void)RUNTIME_CALL(model->runtime, fill, model->gradients->values, 0, tensor_count(model->gradients));
+}
+
+void model_step(Model *model, int batches) {
     Runtime *runtime = model->runtime;
     if (!runtime_ok(runtime))
         return;
@@ -83,12 +95,20 @@ void model_update(Model *model, Tensor *loss) {
     AdamStep step = {.learning_rate = 1e-3F, .beta1 = 0.9F, .beta2 = 0.999F, .epsilon = 1e-8F};
     step.correction1 = 1 - powf(step.beta1, updates);
     step.correction2 = 1 - powf(step.beta2, updates);
-    (void)RUNTIME_CALL(runtime, fill, gradients, 0, count);
-    autograd_backward(loss);
     (void)RUNTIME_CALL(runtime, all_reduce_sum, runtime->backend.all, gradients, count);
-    (void)RUNTIME_CALL(runtime, add_scaled, gradients, gradients, 1 / (float)runtime->backend.ranks - 1, count);
-    (void)RUNTIME_CALL(runtime, adam, model->weights->values, model->mean->values, model->variance->values, gradients,
-                       count, step);
+    (void)RUNTIME_CALL(runtime, add_scaled, gradients, gradients, 1 / (float)(runtime->backend.ranks * batches) - 1,
+                       count);
+    if (model->shard)
+        model_step_shards(model, step);
+    else
+        (void)RUNTIME_CALL(runtime, adam, model->weights->values, model->mean->values, model->variance->values,
+                           gradients, count, step);
+}
+
+void model_update(Model *model, Tensor *loss) {
+    model_zero_gradients(model);
+    autograd_backward(loss);
+    model_step(model, 1);
 }
 
 TensorList model_state(const Model *model) {

@@ -2,6 +2,22 @@
 
 #include <stdlib.h>
 
+#include "memcurve.h"
+
+const char *role_name(Role role) {
+    static const char *const NAMES[ROLE_COUNT] = {"other",     "parameters",  "gradients",
+                                                  "optimizer", "activations", "data"};
+    return NAMES[role];
+}
+
+Role runtime_set_role(Runtime *runtime, Role role) {
+    Role before = runtime->role;
+    runtime->role = role;
+    if (role != before)
+        memcurve_role(role == ROLE_OTHER ? NULL : role_name(role));
+    return before;
+}
+
 void *runtime_calloc(Runtime *runtime, size_t bytes) {
     void *memory = runtime_ok(runtime) ? calloc(1, bytes) : NULL;
     if (!memory)

@@ -32,7 +32,8 @@ Tensor *tensor_new_on(Runtime *runtime, int device, int rows, int columns) {
     Tensor *tensor = runtime_calloc(runtime, sizeof *tensor);
     if (!tensor)
         return NULL;
-    *tensor = (Tensor){.runtime = runtime, .references = 1, .rows = rows, .columns = columns, .device = device};
+    *tensor = (Tensor){
+        .runtime = runtime, .references = 1, .rows = rows, .columns = columns, .device = device, .role = runtime->role};
     size_t host_bytes = device == DEVICE_HOST ? tensor_bytes(tensor) : DEVICE_TENSOR_HOST_BYTES;
     Storage *storage = runtime_calloc(runtime, sizeof *storage + host_bytes);
     tensor->storage = storage;
@@ -77,7 +78,11 @@ Tensor *tensor_full(Runtime *runtime, int rows, int columns, float value) {
 }
 
 Tensor *tensor_to(const Tensor *tensor, int device) {
-    Tensor *copy = tensor ? tensor_new_on(tensor->runtime, device, tensor->rows, tensor->columns) : NULL;
+    if (!tensor)
+        return NULL;
+    Role before = runtime_set_role(tensor->runtime, tensor->role);
+    Tensor *copy = tensor_new_on(tensor->runtime, device, tensor->rows, tensor->columns);
+    runtime_set_role(tensor->runtime, before);
     tensor_assign(copy, tensor);
     return copy;
 }
@@ -91,6 +96,7 @@ Tensor *tensor_rows(const Tensor *tensor, int first, int rows) {
                      .rows = rows,
                      .columns = tensor->columns,
                      .device = tensor->device,
+                     .role = tensor->role,
                      .values = tensor->values + (size_t)first * tensor->columns,
                      .storage = tensor->storage};
     view->storage->references++;

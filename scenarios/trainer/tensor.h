@@ -13,6 +13,7 @@ typedef struct Tensor {
     Runtime *runtime;
     int references;
     int rows, columns, device;
+    Role role;     /* the runtime's, when its storage was made */
     float *values; /* in the memory of `device` */
     Storage *storage;
     Node *node;              /* the operation that made this tensor, while gradients are on */
@@ -35,7 +36,7 @@ Tensor *tensor_new_pinned(Runtime *runtime, int rows, int columns);
 Tensor *tensor_new(Runtime *runtime, int rows, int columns);
 Tensor *tensor_full(Runtime *runtime, int rows, int columns, float value);
 
-/* A copy on `device`, without the graph. */
+/* A copy on `device`, in the same role and without the graph. */
 Tensor *tensor_to(const Tensor *tensor, int device);
 /* The same storage, without the graph. */
 Tensor *tensor_detach(const Tensor *tensor);
