@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import configparser
 import contextlib
 import csv
 import datetime
@@ -15,12 +16,13 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 MAIN_SCENARIOS = ("loss-accumulation", "handler-registration", "resume-on-device", "validation-buffers")
+PEAK_SCENARIOS = ("gathered-save", "micro-batch-outputs", "resume-on-device", "late-oom")
 OVERHEAD_PAIRS, MOST_SLOWDOWN = 3, 1.05
 
 
@@ -99,14 +101,31 @@ def sanitizer(check: Check) -> str:
     return "memcheck finds nothing in the conformance suite or in two epochs of training"
 
 
-def scenarios(check: Check) -> str:
-    output = check.run(
-        check.memcurve, "suite", "--backend", "cuda", "--ranks", "1,2", "--out", check.out / "suite", expect=None
-    )
+def run_suite(check: Check, names: Iterable[str], folder: Path) -> str:
+    """Return its tally, if no case is wrong."""
+    words = ("suite", *names, "--backend", "cuda", "--ranks", "1,2", "--out", folder)
+    output = check.run(check.memcurve, *words, expect=None)
     tally = re.search(r"^\d+ of \d+ cases .*; (\d+) are not.*", output, re.M)
     if not tally or tally[1] != "0":
         raise FailedError(tally[0] if tally else "the suite gave no scoreboard")
     return tally[0]
+
+
+def peaks(check: Check) -> str:
+    tally = run_suite(check, PEAK_SCENARIOS, check.out / "peaks")
+    with (check.out / "peaks" / "scoreboard.csv").open(newline="") as file:
+        leaky = [row for row in csv.DictReader(file) if row["variant"] == "leaky"]
+    unnamed = [row["case"] for row in leaky if row["score"] != "right" or not row["role"]]
+    if unnamed:
+        raise FailedError(f"nothing says what filled the device in {', '.join(unnamed)}")
+    owners = sorted({f"{row['site']} ({row['role']})" for row in leaky})
+    return f"{tally}. The peaks hold {', '.join(owners)}"
+
+
+def scenarios(check: Check) -> str:
+    catalogue = configparser.ConfigParser()
+    catalogue.read(ROOT / "scenarios" / "catalogue.ini")
+    return run_suite(check, [name for name in catalogue.sections() if name not in PEAK_SCENARIOS], check.out / "suite")
 
 
 def known_allocations(check: Check) -> str:
@@ -180,11 +199,14 @@ STEPS: list[tuple[Callable[[Check], str], int]] = [
     (doctor, 15),
     (kernels, 45),
     (known_allocations, 100),
-    (scenarios, 330),
-    (sanitizer, 360),
-    (twins, 430),
-    (overhead, 455),
+    (peaks, 180),
+    (scenarios, 380),
+    (sanitizer, 410),
+    (twins, 480),
+    (overhead, 505),
 ]
+# A rehearsal computes on the CPU, maybe beside other tests, and takes no GPU's time.
+STAND_IN_PATIENCE = 5
 
 
 def hardware(check: Check) -> str:
@@ -217,7 +239,7 @@ def main() -> bool:
             STAND_IN_DEVICES="1",
         )
 
-    start = time.monotonic()
+    start, patience = time.monotonic(), STAND_IN_PATIENCE if check.stand_in else 1
     lines = [
         f"# gpu-check on {hardware(check)}",
         "",
@@ -228,7 +250,7 @@ def main() -> bool:
     ]
     print(*lines, sep="\n", flush=True)
     for step, due in STEPS:
-        check.log, check.deadline, began = check.out / f"{step.__name__}.txt", start + due, time.monotonic()
+        check.log, check.deadline, began = check.out / f"{step.__name__}.txt", start + due * patience, time.monotonic()
         try:
             outcome, found = "passed", step(check)
         except SkippedError as reason:
