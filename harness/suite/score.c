@@ -5,7 +5,7 @@
 
 #include "report/summary.h"
 
-static const double RATE_TOLERANCE = 0.1;
+static const double TOLERANCE = 0.1; /* of a rate, and of a line's bytes at a peak */
 
 static const char *expected(const SuiteCase *run, const char *key) {
     return run->results ? json_get_text(json_object_get(run->results->manifest, "expected"), key) : NULL;
@@ -73,6 +73,49 @@ static char *guilty_line(const SuiteCase *run) {
                                        : NULL;
 }
 
+static bool is_about_peak(const SuiteCase *run) {
+    return !isnan(expected_number(run, "peak_bytes"));
+}
+
+/* A scenario that predicts only a peak has no growth, and so no growing site. */
+static bool is_about_growth(const SuiteCase *run) {
+    return !is_about_peak(run) || expected(run, "rate");
+}
+
+static bool is_on_guilty_line(const SuiteCase *run, const PeakOwner *owner) {
+    g_autofree char *line = guilty_line(run);
+    return g_strcmp0(without_folders(owner->site), line) == 0;
+}
+
+/* The guilty line's largest part of the metric's peak in the predicted phase, in whichever role; or NULL. */
+static const PeakOwner *guilty_owner(const SuiteCase *run, const Ruling *ruling) {
+    const Peak *peak = peaks_in_phase(ruling->curve->ledger->peaks, ruling->curve->name, expected(run, "phase"));
+    for (int i = 0; peak && i < peak->owner_count; i++)
+        if (is_on_guilty_line(run, &peak->owners[i]))
+            return &peak->owners[i];
+    return NULL;
+}
+
+static char *fault_of_peak(const SuiteCase *run, const Ruling *ruling) {
+    const PeakOwner *owner = guilty_owner(run, ruling);
+    double bytes = expected_number(run, "peak_bytes");
+    if (!owner)
+        return g_strdup_printf("rank %d: the guilty line holds nothing at the peak", ruling->curve->rank);
+    if (expects(run, "role", purpose_name(owner->purpose)) && fabs(owner->bytes - bytes) <= TOLERANCE * bytes)
+        return NULL;
+    return g_strdup_printf("rank %d: the guilty line holds %s as %s", ruling->curve->rank,
+                           quantity_bytes(owner->bytes).text, purpose_name(owner->purpose));
+}
+
+static bool lists_guilty_owner(const SuiteCase *run, const Holdings *holdings) {
+    for (int i = 0; i < holdings->count; i++) {
+        const PeakOwner *owner = holdings->owners[i].owner;
+        if (is_on_guilty_line(run, owner) && expects(run, "role", purpose_name(owner->purpose)))
+            return true;
+    }
+    return false;
+}
+
 /* Each scenario plants one cause, and the user should read of no other. */
 static char *fault_of_findings(const SuiteCase *run) {
     GPtrArray *findings = run->results->findings;
@@ -85,8 +128,11 @@ static char *fault_of_findings(const SuiteCase *run) {
         return g_strdup_printf("the finding is about %s", first->metric);
     if (!isnan(expected_number(run, "fatal_epoch")) && first->fate != FATE_ENDED_JOB)
         return g_strdup("the finding does not say that it ended the job");
-    g_autofree char *line = guilty_line(run);
-    const char *site = finding_origin(first) ? without_folders(finding_origin(first)->site) : "missing";
+    bool tells_holdings = is_about_peak(run) && (!is_about_growth(run) || first->fate == FATE_ENDED_JOB);
+    if (tells_holdings && !lists_guilty_owner(run, &first->holdings))
+        return g_strdup_printf("the finding does not list the guilty line as %s", expected(run, "role"));
+    g_autofree char *line = expects(run, "owner", "any") ? NULL : guilty_line(run);
+    const char *site = finding_site(first) ? without_folders(finding_site(first)) : "missing";
     return line && strcmp(site, line) != 0 ? g_strdup_printf("the finding's site is %s", site) : NULL;
 }
 
@@ -101,7 +147,7 @@ static char *fault_on(const SuiteCase *run, int rank) {
     if (!should_fail)
         return NULL;
     double rate = expected_number(run, "rate");
-    if (!isnan(rate) && !(fabs(rate_as_expected(run, ruling) - rate) <= RATE_TOLERANCE * rate))
+    if (!isnan(rate) && !(fabs(rate_as_expected(run, ruling) - rate) <= TOLERANCE * rate))
         return g_strdup_printf("rank %d: the rate is %s", rank,
                                wording_amount(ruling, rate_as_expected(run, ruling)).text);
     if (expected(run, "phase") && !expects(run, "phase", ruling_phase(ruling)))
@@ -110,10 +156,10 @@ static char *fault_on(const SuiteCase *run, int rank) {
     if (expected(run, "stretch") && !expects(run, "stretch", ruling->account->stretch.name))
         return g_strdup_printf("rank %d: the stretch is %s", rank, ruling->account->stretch.name);
     g_autofree char *line = guilty_line(run);
-    if (line && g_strcmp0(top_site(run, rank), line) != 0)
+    if (line && is_about_growth(run) && g_strcmp0(top_site(run, rank), line) != 0)
         return g_strdup_printf("rank %d: the top site is %s", rank,
                                top_site(run, rank) ? top_site(run, rank) : "missing");
-    return NULL;
+    return is_about_peak(run) ? fault_of_peak(run, ruling) : NULL;
 }
 
 /* A crash must never pass for a caught leak, so a job has to end as it was meant to. */
@@ -154,17 +200,23 @@ json_t *score_row(const SuiteCase *run) {
     const Ruling *subject = score_subject(run);
     const json_t *manifest = run->results ? run->results->manifest : NULL;
     bool fails = run->results && run->results->status == EXIT_EXCEEDED;
+    const PeakOwner *owner = subject && is_about_peak(run) ? guilty_owner(run, subject) : NULL;
+    const char *site = owner                                  ? without_folders(owner->site)
+                       : fails && expects(run, "site", "own") ? top_site(run, 0)
+                                                              : NULL;
     return json_pack(
-        "{so so so so si so so ss so so so so so so so so so so so so}", "case", json_text(run->name), "scenario",
-        json_text(run->scenario->name), "variant", json_text(run->variant), "twist", json_text(run->twist), "ranks",
-        run->ranks, "backend", json_text(json_get_text(manifest, "backend")), "emulated",
+        "{so so so so si so so ss so so so so so so so so so so so so so so so so}", "case", json_text(run->name),
+        "scenario", json_text(run->scenario->name), "variant", json_text(run->variant), "twist", json_text(run->twist),
+        "ranks", run->ranks, "backend", json_text(json_get_text(manifest, "backend")), "emulated",
         json_boolean(run->results && run->results->emulated), "score", SCORES[score], "expected",
         json_text(expected(run, "verdict")), "verdict",
         json_text(run->results ? wording_status(run->results->status) : NULL), "metric",
         json_text(expected(run, "metric")), "expected_rate", json_figure(expected_number(run, "rate")), "rate",
         json_figure(subject ? round(100 * rate_as_expected(run, subject)) / 100 : NAN), "per",
         json_text(subject ? axis_name(expected_unit(run)) : NULL), "expected_phase", json_text(expected(run, "phase")),
-        "phase", json_text(subject && fails ? ruling_phase(subject) : NULL), "site",
-        json_text(fails && expects(run, "site", "own") ? top_site(run, 0) : NULL), "steps_needed",
-        json_figure(run->steps_needed), "seconds", json_figure(round(10 * run->seconds) / 10), "why", json_text(why));
+        "phase", json_text(subject && fails ? ruling_phase(subject) : NULL), "site", json_text(site),
+        "expected_peak_bytes", json_figure(expected_number(run, "peak_bytes")), "peak_bytes",
+        json_figure(owner ? owner->bytes : NAN), "expected_role", json_text(expected(run, "role")), "role",
+        json_text(owner ? purpose_name(owner->purpose) : NULL), "steps_needed", json_figure(run->steps_needed),
+        "seconds", json_figure(round(10 * run->seconds) / 10), "why", json_text(why));
 }

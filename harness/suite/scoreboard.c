@@ -8,7 +8,8 @@
 #include "suite/score.h"
 
 static const char COLUMNS[] = "case,scenario,variant,twist,ranks,backend,emulated,score,expected,verdict,metric,"
-                              "expected_rate,rate,per,expected_phase,phase,site,steps_needed,seconds,why";
+                              "expected_rate,rate,per,expected_phase,phase,site,steps_needed,seconds,why,"
+                              "expected_peak_bytes,peak_bytes,expected_role,role";
 
 static const SuiteCase *case_at(GArray *cases, guint index) {
     return &g_array_index(cases, SuiteCase, index);
@@ -49,6 +50,11 @@ static void add_rate(GString *lines, const SuiteCase *run, const json_t *row, co
     g_string_append_c(lines, '\t');
 }
 
+static void add_bytes(GString *lines, const json_t *row, const char *key) {
+    const json_t *bytes = json_object_get(row, key);
+    g_string_append_printf(lines, "%s\t", json_is_number(bytes) ? quantity_bytes(json_number_value(bytes)).text : "");
+}
+
 static const char *cell(const json_t *row, const char *key) {
     return json_get_text(row, key) ? json_get_text(row, key) : "";
 }
@@ -65,10 +71,18 @@ static char *table_of(GArray *cases) {
                 continue;
             g_string_append_printf(lines, "%s\t%s\t%s\t%s\t", run->name, cell(row, "score"), cell(row, "verdict"),
                                    cell(row, "metric"));
-            add_rate(lines, run, row, "expected_rate");
-            add_rate(lines, run, row, "rate");
-            g_string_append_printf(lines, "%s\t%s\t%s\n", cell(row, "phase"), quantity_plain(run->steps_needed).text,
+            if (*cell(row, "expected_role") && !json_is_number(json_object_get(row, "expected_rate"))) {
+                add_bytes(lines, row, "expected_peak_bytes");
+                add_bytes(lines, row, "peak_bytes");
+            } else {
+                add_rate(lines, run, row, "expected_rate");
+                add_rate(lines, run, row, "rate");
+            }
+            g_string_append_printf(lines, "%s\t%s\t%s", cell(row, "phase"), quantity_plain(run->steps_needed).text,
                                    cell(row, *cell(row, "why") ? "why" : "site"));
+            if (!*cell(row, "why") && *cell(row, "role"))
+                g_string_append_printf(lines, " (%s)", cell(row, "role"));
+            g_string_append_c(lines, '\n');
         }
     }
     return g_string_free(lines, FALSE);
