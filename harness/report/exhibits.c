@@ -70,10 +70,7 @@ GArray *exhibits_of(const Results *results, int *left_out) {
     GArray *exhibits = g_array_new(FALSE, FALSE, sizeof(Exhibit));
     for (guint i = 0; i < results->findings->len && exhibits->len < MAX_OF_FINDINGS; i++) {
         const Finding *finding = results->findings->pdata[i];
-        const CurveSummary *curve = finding->lead.ruling->curve;
-        Exhibit exhibit = {curve->ledger,
-                           finding->lead.topic == TOPIC_LEVEL ? peaks_highest(curve->ledger->peaks, curve->name) : NULL,
-                           true};
+        Exhibit exhibit = {finding->lead.ruling->curve->ledger, finding->holdings.peak, true};
         if (exhibit.peak && exhibit.peak->owner_count && !has_peak(exhibits, exhibit.peak))
             g_array_append_val(exhibits, exhibit);
     }

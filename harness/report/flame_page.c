@@ -81,7 +81,7 @@ static void add_exhibit(GString *out, const Exhibit *exhibit, bool is_emulated, 
     markup_add(out, "<details class=\"peak\"%s><summary><strong>%s</strong> %s", exhibit->is_main ? " open" : "",
                quantity_bytes(peak->bytes).text, name);
     if (peak->at[AXIS_STEP] >= 1)
-        markup_add(out, ", after step %s", wording_whole(floor(peak->at[AXIS_STEP])).text);
+        markup_add(out, ", at step %s", wording_whole(floor(peak->at[AXIS_STEP])).text);
     g_string_append(out, "</summary><div class=\"flame\">");
     flame_write(out, root, write_graph, room);
     g_string_append(out, "</div><p class=\"note chosen\"></p><table class=\"sites\">");

@@ -82,6 +82,10 @@ char *report_html(const Results *results, GPtrArray *charts) {
     if (summary.hidden_findings)
         markup_add(out, "<p class=\"note\">And %d more findings, in findings.csv.</p>", summary.hidden_findings);
     page_add_notes(out, summary.notes);
+    const Finding *first = results->findings->len ? results->findings->pdata[0] : NULL;
+    bool leads_with_peak = first && part_is_about_level(&first->lead);
+    if (leads_with_peak)
+        flame_add_section(out, results);
     if (summary.table->len) {
         g_string_append(out, "<h2>Verdicts</h2>");
         page_add_table(out, summary.table->str, -1);
@@ -90,7 +94,8 @@ char *report_html(const Results *results, GPtrArray *charts) {
         markup_add(out, "<p class=\"note\">And %d more, in verdict.csv.</p>", summary.hidden_rows);
     page_add_charts(out, charts, false);
     page_add_charts(out, charts, true);
-    flame_add_section(out, results);
+    if (!leads_with_peak)
+        flame_add_section(out, results);
     add_sites(out, results);
     g_autoptr(json_t) circumstances = manifest_circumstances(results->manifest);
     page_add_facts(out, "The run", circumstances);

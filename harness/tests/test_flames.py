@@ -54,10 +54,10 @@ class Boxes(HTMLParser):
 
 
 class Flames(Case):
-    def report(self, *ranks, options=()):
+    def report(self, *ranks):
         self.runs += 1
         folder = write_job(self.scratch / f"run-{self.runs}", *ranks)
-        self.memcurve("report", *options, folder)
+        self.memcurve("report", folder)
         folded = Counter()
         for row in (folder / "peaks.folded").read_text().splitlines():
             path, _, size = row.rpartition(" ")
@@ -102,6 +102,13 @@ class Flames(Case):
         }
         self.assertEqual(self.totals(folded), expected)
         self.assertEqual(len(Boxes(page).graphs), 2)
+
+    def test_the_peak_at_a_death_comes_first_though_another_rank_held_more(self):
+        survivor, victim = training_rank(GIB), training_rank().dies("host-memory MemoryError")
+        _, page, folded = self.report(survivor, victim)
+        self.assertRegex(next(iter(folded))[0], "rank 1$")
+        self.assertIn("host.heap in train, rank 0", self.totals(folded))
+        self.assertEqual(page.count('class="peak" open'), 1)
 
     def test_thousands_of_deep_stacks_stay_small_and_keep_the_large_lines(self):
         rank = Rank(40)
