@@ -36,7 +36,7 @@ static int64_t list_owners(const Slot *slot, int metric, int64_t least_bytes, Pe
             continue;
         if (owners->count == CHANNEL_PEAK_OWNERS)
             return -1;
-        owners->items[owners->count++] = (PeakOwner){bytes, site};
+        owners->items[owners->count++] = (PeakEntry){bytes, site};
         sum += bytes;
     }
     return sum;

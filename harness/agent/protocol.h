@@ -163,12 +163,12 @@ typedef struct {
 typedef struct {
     int64_t bytes;
     uint32_t site;
-} PeakOwner;
+} PeakEntry;
 
 typedef struct {
     int64_t time_ns, step, epoch;
     uint32_t count;
-    PeakOwner items[CHANNEL_PEAK_OWNERS];
+    PeakEntry items[CHANNEL_PEAK_OWNERS];
 } PeakOwners;
 
 typedef struct {

@@ -155,7 +155,8 @@ void layers_take_blocks(Division *division) {
     /* The pages of smaller blocks are not counted. But what the heap holds beyond resident memory is untouched. */
     const Account *mapped = account_sibling(account, ROLE_MAPPED);
     double arenas = mapped ? fdim(mapped->growth.trend.level, held_by_stacks(draft, ROLE_MAPPED, NULL)) : 0;
-    double room = MIN(heap->growth.trend.level + arenas - account->peaks.crest, held_by_stacks(draft, ROLE_HEAP, NULL));
+    double room =
+        MIN(heap->growth.trend.level + arenas - account->crests.crest, held_by_stacks(draft, ROLE_HEAP, NULL));
     if (!share && unsited > division_error(division) && room > metric_traits(ROLE_RESIDENT)->floor)
         division_take(
             division,

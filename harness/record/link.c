@@ -361,8 +361,8 @@ bool peer_peak_owners(const Peer *peer, size_t peak, guint32 version, PeakOwners
     copy_out(peer, offsetof(Slot, peak_owners) + (2 * peak + version % 2) * sizeof *owners, owners, sizeof *owners);
     copy_out(peer, offsetof(Slot, peak_heads) + peak * sizeof head, &head, sizeof head);
     owners->count = MIN(owners->count, CHANNEL_PEAK_OWNERS);
-    for (PeakOwner *owner = owners->items; owner < owners->items + owners->count; owner++)
-        *owner = (PeakOwner){CLAMP(owner->bytes, 0, (int64_t)1 << 48), owner->site % CHANNEL_SITES};
+    for (PeakEntry *owner = owners->items; owner < owners->items + owners->count; owner++)
+        *owner = (PeakEntry){CLAMP(owner->bytes, 0, (int64_t)1 << 48), owner->site % CHANNEL_SITES};
     return head.version == version;
 }
 

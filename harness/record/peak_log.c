@@ -184,7 +184,7 @@ static bool take_record(PeakLog *log, const RankMoment *moment, Process *process
     if (!peer_peak_owners(process->peer, index, head->version, listed))
         return false;
     g_autoptr(GArray) owners = g_array_new(FALSE, FALSE, sizeof(Owner));
-    for (const PeakOwner *item = listed->items; item < listed->items + listed->count; item++)
+    for (const PeakEntry *item = listed->items; item < listed->items + listed->count; item++)
         g_array_append_vals(owners, &(Owner){.process = process, .site = item->site, .bytes = item->bytes}, 1);
     for (guint i = 0; i < moment->members->len; i++) {
         Process *other = moment->members->pdata[i];

@@ -21,7 +21,7 @@ static int worse_first(gconstpointer a, gconstpointer b) {
 }
 
 static double final_level(const Ruling *ruling) {
-    return isnan(ruling->account->peaks.crest) ? 0 : ruling->account->peaks.crest;
+    return isnan(ruling->account->crests.crest) ? 0 : ruling->account->crests.crest;
 }
 
 static int lower_first(gconstpointer a, gconstpointer b) {
