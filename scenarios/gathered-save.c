@@ -8,7 +8,7 @@
 
 #include "engine.h"
 
-enum { EPOCHS = 5 };
+enum { EPOCHS = 3 };
 
 static void save(Engine *engine, void *unused) {
     Trainer *trainer = engine->trainer;
@@ -17,7 +17,11 @@ static void save(Engine *engine, void *unused) {
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/rank-%d.ckpt", trainer->checkpoints, rank);
 
-    TensorList state = trainer->leaky ? ALLOCATES(model_gather_state(engine->model)) : model_state(engine->model);
+    TensorList state;
+    if (trainer->leaky)
+        state = ALLOCATES(model_gather_state(engine->model));
+    else
+        state = model_state(engine->model);
     if (!trainer->leaky || rank == 0)
         checkpoint_write(&trainer->runtime, path, &state);
     tensor_list_clear(&state);

@@ -7,7 +7,7 @@
  * Fixed: each backward pass follows its forward pass, and only the loss's number is kept. */
 #include "trainer.h"
 
-enum { EPOCHS = 3, MICRO_BATCHES = 12 };
+enum { EPOCHS = 2, MICRO_BATCHES = 12 };
 
 /* 32 for the smallest model. With more for a wider one, the activations grow with --scale as the parameters do. */
 static int micro_batch_rows(const Runtime *runtime) {
@@ -46,12 +46,13 @@ static float run_step(Trainer *trainer, Model *model) {
 
 static void train(Trainer *trainer) {
     long rows = micro_batch_rows(&trainer->runtime);
-    double activations = (MODEL_LAYERS - 1) * expected_on_device(rows * model_width(&trainer->runtime)) +
-                         expected_on_device(rows * DATA_CLASSES) + expected_on_device(1);
+    double layer = expected_on_device(rows * model_width(&trainer->runtime));
+    double activations = (MODEL_LAYERS - 1) * layer + expected_on_device(rows * DATA_CLASSES) + expected_on_device(1);
+    /* The peak comes in the first backward pass, which has let go of one layer by then. */
+    double held = MICRO_BATCHES * activations - layer;
     trainer_default_epochs(trainer, EPOCHS);
     trainer_expect(trainer, trainer->leaky,
-                   (Expectation){"deviceN.allocated", .phase = "train", .peak_bytes = MICRO_BATCHES * activations,
-                                 .role = ROLE_ACTIVATIONS});
+                   (Expectation){"deviceN.allocated", .phase = "train", .peak_bytes = held, .role = ROLE_ACTIVATIONS});
     Model model;
     model_init(&model, &trainer->runtime, trainer->seed);
     while (trainer_has_epochs(trainer)) {

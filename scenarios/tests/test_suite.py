@@ -15,6 +15,13 @@ int ncclGetVersion(int *version) { *version = VERSION; return 0; }
 int ncclGroupStart(void) { return 0; }
 int ncclGroupEnd(void) { kept = LOSS ? malloc(LOSS) : 0; return 0; }
 """
+# A launcher for one rank, which then falsifies what was recorded. The last word of a case's command is its folder.
+EDITS_PEAKS = """
+shift
+"$@"
+for last; do :; done
+sed -i "$EDIT" "${last#--out=}/stacks/rank-0-peaks.csv"
+"""
 
 
 class Suite(Case):
@@ -51,6 +58,17 @@ class Suite(Case):
 
         Path(copy, "lib/memcurve/limits.csv").write_text("metric,max_growth,max_peak\nhost.heap,256B/step,\nfds,,1\n")
         self.assertRegex(self.execute(*words, "--force").stdout, "_leaky_1 +wrong .* a second finding fails")
+
+    def test_a_peak_with_the_wrong_role_bytes_or_line_is_wrong(self):
+        words = ("suite", "gathered-save", "--ranks", "1", "--backend", "cpu", "--out", "suite", "--force")
+        for edit, why in (
+            ("s/,optimizer,/,data,/", "the guilty line holds .* as data"),
+            (r"/,optimizer,/s/[0-9]\+$/200000/", r"the guilty line holds \d+ KiB as optimizer"),
+            ("2,$d", "the guilty line holds nothing at the peak"),
+        ):
+            launcher = ("--launcher", f"sh {self.write('launcher', EDITS_PEAKS)}")
+            run = self.memcurve(*words, *launcher, env={"EDIT": edit}, status=1)
+            self.assertRegex(run.stdout, f"_leaky_1 +wrong .* {why}")
 
     def test_a_launch_that_fails_is_not_scored_by_earlier_results(self):
         words = ("suite", "steady", "--ranks", "1", "--out", "suite", "--force")
