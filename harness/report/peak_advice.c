@@ -44,7 +44,8 @@ static bool is_unusual_step(const Finding *finding) {
 
 static const char *for_phase(const Finding *finding) {
     const Holdings *holdings = &finding->holdings;
-    PhaseKind phase = phase_kind(finding_phase(finding));
+    /* Advice excuses nothing, so a phase that the job merely names "checkpoint" is taken at its word. */
+    PhaseKind phase = phase_kind(g_intern_string(finding_phase(finding)));
     bool has_activations = has_purpose(holdings, PURPOSE_ACTIVATIONS);
     if (has_loaded_checkpoint(holdings))
         return "A checkpoint that was loaded is in memory at this point. Load it with map_location=\"cpu\" and "
@@ -68,6 +69,22 @@ static const char *for_phase(const Finding *finding) {
                                                        : NULL;
 }
 
+/* Where the owners are the lesser part, no advice on them would help much. */
+static const char *for_rest(const Holdings *holdings) {
+    Role role = holdings->peak->metric.role;
+    if (holdings->beside || holdings->peak->rest <= peak_explained(holdings->peak))
+        return NULL;
+    if (role == ROLE_RESIDENT)
+        return "Most of this memory is in no known block. If host.free is high in verdict.csv, malloc holds it free: "
+               "try "
+               "MALLOC_MMAP_THRESHOLD_=131072, MALLOC_ARENA_MAX=2 or jemalloc.";
+    return metric_traits(role)->on_device && role != ROLE_ALLOCATED
+               ? "Most of this memory is in no known block. Compare allocated, reserved and used memory in "
+                 "verdict.csv, "
+                 "to tell the allocator's cache from what the driver and its libraries take."
+               : NULL;
+}
+
 static const char *for_owners(const Finding *finding) {
     static const char *const BY_PURPOSE[PURPOSE_COUNT] = {
         [PURPOSE_PARAMETERS] = "Parameters lead. Keep one copy of the model, store it in a smaller type such as "
@@ -84,7 +101,8 @@ static const char *for_owners(const Finding *finding) {
         [PURPOSE_OTHER] = "Free what the largest lines hold before this point, or have them work on smaller pieces.",
     };
     const Death *death = finding_death(finding);
-    const char *advice = for_phase(finding);
+    const char *advice = for_rest(&finding->holdings);
+    advice = advice ? advice : for_phase(finding);
     if (advice)
         return advice;
     if (death && death->asked > finding->holdings.bytes)

@@ -34,16 +34,26 @@ static void add_limit(GString *text, const Finding *finding, double held) {
         g_string_append_printf(text, " (%s)", curve->capacity_name);
 }
 
-/* Who it is that held them: "it" stands for what the sentence before was about. */
-static void add_holder(GString *text, const Finding *finding, const char *it) {
+/* Says only what the sentence before has not: "It", "At step 170, rank 3", "At its peak in train, host heap". */
+static void add_subject(GString *text, const Finding *finding, bool is_said) {
     const CurveSummary *curve = finding->lead.ruling->curve;
     const Peak *peak = finding->holdings.peak;
-    if (peak->name != curve->name)
-        g_string_append_printf(text, ", %s", metric_traits(peak->metric.role)->phrase);
-    else if (finding->ranks->len == 1)
-        g_string_append(text, it);
-    if (finding->ranks->len > 1)
-        g_string_append_printf(text, peak->name != curve->name ? " on rank %d" : ", rank %d", curve->rank);
+    const Death *death = finding_death(finding);
+    g_autoptr(GString) subject = g_string_new(NULL);
+    if (is_said && peak->at[AXIS_STEP] >= 1) {
+        g_string_printf(subject, "at step %s, ", wording_whole(floor(peak->at[AXIS_STEP])).text);
+    } else if (!is_said && !(death && peak_is_at(peak, death))) {
+        peak_wording_add_moment(g_string_assign(subject, "at its peak"), peak->at, peak->phase);
+        g_string_append(subject, ", ");
+    }
+    bool is_other_metric = peak->name != curve->name, names_rank = finding->ranks->len > 1;
+    if (is_other_metric)
+        g_string_append_printf(subject, "%s%s", metric_traits(peak->metric.role)->phrase, names_rank ? " on " : "");
+    if (names_rank)
+        g_string_append_printf(subject, "rank %d", curve->rank);
+    else if (!is_other_metric)
+        g_string_append(subject, death && death->unused > 0 ? "the job" : "it");
+    g_string_append_printf(text, " %c%s", g_ascii_toupper(subject->str[0]), subject->str + 1);
 }
 
 void peak_wording_add_held(GString *text, const Finding *finding) {
@@ -60,17 +70,10 @@ void peak_wording_add_held(GString *text, const Finding *finding) {
     }
     if (!holdings->count)
         return;
-    bool is_plain = peak->name == ruling->curve->name && finding->ranks->len == 1;
-    if (is_plain && death && peak_is_at(peak, death)) {
-        g_string_append(text, death->unused > 0 ? " The job" : " It");
-    } else {
-        g_string_append(text, " At its peak");
-        peak_wording_add_moment(text, peak->at, peak->phase);
-        add_holder(text, finding, ", it");
-    }
-    g_string_append(text, " held");
     bool is_said = finding->lead.topic == TOPIC_LEVEL && !ruling->exceeded[LIMIT_SKEW] &&
                    fabs(peak->bytes - ruling->curve->peak) <= ALIKE * peak->bytes;
+    add_subject(text, finding, is_said);
+    g_string_append(text, " held");
     if (!is_said)
         g_string_append_printf(text, " %s", quantity_bytes(holdings->bytes).text);
     if (holdings->beside)

@@ -26,7 +26,7 @@ class Limits(Findings):
         self.assert_is(row, ranks="0-1", metric="host.heap", effects="host.anon", phase="checkpoint")
         self.assert_is(row, site="/job/train.py:12", role="other")
         self.assertIn(
-            "At its peak at step 170 in checkpoint, rank 1 held:\n"
+            "on ranks 0-1. At step 170, rank 1 held:\n"
             "      700 MiB  other       /job/train.py:12\n"
             "      300 MiB  parameters  /job/train.py:7\n"
             "       10 MiB  the rest\n"
@@ -77,6 +77,10 @@ class Limits(Findings):
                 rank = Rank(device=0).peaks("allocated", 15 * GIB, MODEL, part, phase=phase, at=step)
                 self.assertIn(words, self.answer(rank, options=("--max-peak", "10GiB"))[0]["advice"])
 
+    def test_owners_that_are_the_lesser_part_get_no_advice(self):
+        rank = Rank().peaks("host.anon", 9 * GIB, activations(GIB))
+        self.assertIn("in no known block", self.answer(rank, options=("--max-peak", "host.anon=2GiB"))[0]["advice"])
+
 
 class Deaths(Findings):
     def test_the_request_the_owners_and_the_free_bytes(self):
@@ -99,7 +103,7 @@ class Deaths(Findings):
     def test_an_earlier_peak_is_not_passed_off_as_the_death(self):
         rank = Rank(device=0).peaks("allocated", 6 * GIB, MODEL, at=3).dies(f"device-memory asked={MIB} free={GIB}")
         (row,) = self.answer(rank, status=4)
-        self.assertIn("At its peak at step 3 in train, it held 6 GiB:", self.text)
+        self.assertIn("At its peak at step 3 in train, the job held 6 GiB:", self.text)
         self.assertIn("expandable_segments", row["advice"])
 
     def test_a_kill_and_a_broken_limit_are_one_finding(self):

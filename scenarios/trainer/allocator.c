@@ -108,6 +108,14 @@ static void split(Allocator *allocator, Block *block, size_t bytes) {
     enlist(allocator, rest);
 }
 
+/* What memcurve's Python package says for a job whose framework runs out of device memory. */
+static void report_death(const Allocator *allocator, size_t bytes) {
+    char text[96];
+    snprintf(text, sizeof text, "device-memory asked=%zu free=%zu", bytes,
+             (size_t)(allocator->reserved_bytes - allocator->allocated_bytes));
+    memcurve_send_(MEMCURVE_REQUEST_EVENT, "death", text, 0);
+}
+
 Block *allocator_take(Allocator *allocator, size_t bytes) {
     if (allocator->backend->fault.kind != FAULT_NONE)
         return NULL;
@@ -125,6 +133,7 @@ Block *allocator_take(Allocator *allocator, size_t bytes) {
                   "%.2f MiB",
                   allocator->device, (double)bytes / MIB, (double)allocator->allocated_bytes / MIB,
                   (double)allocator->reserved_bytes / MIB, (double)allocator->capacity_bytes / MIB);
+        report_death(allocator, bytes);
         return NULL;
     }
     split(allocator, block, bytes);
