@@ -44,6 +44,9 @@ static bool leads_rather(const Part *part, const Part *lead) {
         return false;
     if (part_is_stray(part) != part_is_stray(lead))
         return part_is_stray(part);
+    /* The lines that needed a device's segments are bystanders to the blocks in them. */
+    if (part_metric(part).device >= 0 && metric_contains(part_metric(part), part_metric(lead)) && explained(lead) > 0)
+        return false;
     /* Mappings may be mostly untouched, and are then no reason for anything else to be high. */
     const Part *mapped = part_metric(part).role == ROLE_MAPPED ? part : lead, *other = mapped == part ? lead : part;
     if (part_metric(mapped).role == ROLE_MAPPED && part_metric(other).role == ROLE_RESIDENT &&

@@ -163,14 +163,28 @@ static bool tells_more(const Peak *peak, const Peak *other, const char *phase) {
     return peak_explained(peak) > (peak->metric.role == other->metric.role ? 1 : CLEARLY) * peak_explained(other);
 }
 
+/* Mappings may be mostly untouched. The lines that needed a device's segments are bystanders to the blocks in them, so
+ * an outer metric of a device counts only if most of it lies outside the framework's allocator. */
+static bool misleads(const GArray *peaks, const Peak *peak) {
+    Role role = peak->metric.role;
+    if (role == ROLE_MAPPED) {
+        const Peak *resident = peaks_highest(peaks, metric_name((Metric){ROLE_RESIDENT, -1}));
+        return resident && peak->bytes > CLEARLY * resident->bytes;
+    }
+    if (peak->metric.device < 0 || role == ROLE_ALLOCATED)
+        return false;
+    const Peak *blocks = peaks_highest(peaks, metric_name((Metric){ROLE_ALLOCATED, peak->metric.device})),
+               *segments = peaks_highest(peaks, metric_name((Metric){ROLE_RESERVED, peak->metric.device}));
+    double inside = fmax(blocks ? blocks->bytes : 0, segments ? segments->bytes : 0);
+    return blocks && blocks->owner_count && peak->bytes - inside <= inside;
+}
+
 const Peak *peaks_most_telling(const GArray *peaks, Resource resource, const char *phase) {
-    const Peak *resident = peaks_highest(peaks, metric_name((Metric){ROLE_RESIDENT, -1})), *best = NULL, *peak = NULL;
-    for (guint i = 0; (peak = peak_at(peaks, i)); i++) {
-        bool is_untouched = peak->metric.role == ROLE_MAPPED && resident && peak->bytes > CLEARLY * resident->bytes;
-        if (metric_resource(peak->metric) == resource && peak->owner_count && !is_untouched &&
+    const Peak *best = NULL, *peak = NULL;
+    for (guint i = 0; (peak = peak_at(peaks, i)); i++)
+        if (metric_resource(peak->metric) == resource && peak->owner_count && !misleads(peaks, peak) &&
             tells_more(peak, best, phase))
             best = peak;
-    }
     return best;
 }
 

@@ -10,6 +10,8 @@
 enum { MAX_SOURCE_LETTERS = 100 };
 /* Shares of a finding's growth: for a further line to be shown, and for a line to stand without its share. */
 static const double LEAST_SHOWN = 0.1, NEARLY_ALL = 0.8;
+/* Less of a peak than this is lost in the rounding of its other rows. */
+static const double LEAST_REST = 0.0005;
 
 static char *shortened(const char *code) {
     g_autofree char *line = g_strdup(code), *whole = text_printable(g_strstrip(line));
@@ -51,7 +53,7 @@ static void add_holdings(Paragraph *paragraph) {
                        : owner->process           ? g_strconcat("in ", owner->process, NULL)
                                                   : NULL;
     }
-    if (holdings->count && holdings->rest > 0)
+    if (holdings->count && holdings->rest >= LEAST_REST * holdings->bytes)
         add_clue(paragraph, quantity_bytes(holdings->rest).text, g_strdup("the rest"))->is_size = true;
 }
 

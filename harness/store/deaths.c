@@ -48,14 +48,22 @@ static void read_event(const Event *event, Death *death) {
     death->unused = size_in(text, " free=");
 }
 
-/* Unless the job says otherwise, it died where it was last seen. */
+static void take_if_later(Death *death, const double at[AXIS_COUNT], const char *phase) {
+    if (isnan(at[AXIS_TIME]) || at[AXIS_TIME] < death->at[AXIS_TIME])
+        return;
+    memcpy(death->at, at, sizeof death->at);
+    death->phase = phase_kind(phase) == PHASE_TEAR_DOWN ? NULL : phase;
+}
+
+/* Unless the job says otherwise, it died where it was last seen. A phase that it died in at once has only its peak. */
 static void take_last_reading(const RankCurves *rank, Death *death) {
     for (guint i = 0; i < rank->curves->len; i++) {
         const Sample *last = &((const Curve *)rank->curves->pdata[i])->previous;
-        if (isnan(last->at[AXIS_TIME]) || last->at[AXIS_TIME] < death->at[AXIS_TIME])
-            continue;
-        memcpy(death->at, last->at, sizeof death->at);
-        death->phase = phase_kind(last->phase) == PHASE_TEAR_DOWN ? NULL : last->phase;
+        take_if_later(death, last->at, last->phase);
+    }
+    for (guint i = 0; i < rank->peaks->len; i++) {
+        const RecordedPeak *peak = &g_array_index(rank->peaks, RecordedPeak, i);
+        take_if_later(death, peak->at, peak->phase);
     }
 }
 

@@ -106,6 +106,11 @@ class Deaths(Findings):
         self.assertIn("At its peak at step 3 in train, the job held 6 GiB:", self.text)
         self.assertIn("expandable_segments", row["advice"])
 
+    def test_the_drivers_lines_lead_only_if_most_lies_outside_the_framework(self):
+        for live, site in ((9 * GIB, "/job/train.py:19"), (20 * GIB, "/job/train.py:3")):
+            rank = Rank(device=0).peaks("allocated", 6 * GIB, MODEL).peaks("live", live, held(live, line(3)))
+            self.assert_is(self.answer(rank.dies("device-memory"), status=4)[0], site=site)
+
     def test_a_kill_and_a_broken_limit_are_one_finding(self):
         rank = Rank().peaks("host.heap", 2 * GIB, held(GIB, line(4)), phase="checkpoint")
         rank.ended = {"how": "out-of-memory", "summary": "the job was killed by the kernel's OOM killer"}

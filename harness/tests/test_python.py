@@ -174,6 +174,10 @@ class Deaths(PythonCase):
             ["yes", "my save", str(1 << 57), marked_line(self.scratch / "job.py")],
         )
 
+    def test_a_phase_that_an_adapter_began_has_its_plain_name(self):
+        run = self.python("from memcurve import _agent, _marks\nwith _marks.Phase(_agent.CHECKPOINT): bytes(1 << 60)")
+        self.assertEqual(read_csv(run.folder / "findings.csv")[0]["phase"], "checkpoint")
+
     def test_the_sizes_in_the_frameworks_words(self):
         sys.path.insert(0, PACKAGE)
         from memcurve._death import sizes_in
