@@ -9,7 +9,9 @@ void markdown_add_text(GString *out, const char *text) {
     for (const char *at = text; *at; at++) {
         bool begins_link = *at == '@' || (*at == ':' && at[1] != ' ' && !g_ascii_isdigit(at[1])) ||
                            (*at == '.' && at - text >= 3 && !g_ascii_strncasecmp(at - 3, "www", 3));
-        if (strchr("\\`*_[]<>|&~#!$", *at) || (at == text && strchr("-+=", *at)))
+        /* Within a word an underscore means nothing, and a file's name can then be searched for. */
+        bool is_within_word = *at == '_' && at > text && g_ascii_isalnum(at[-1]) && g_ascii_isalnum(at[1]);
+        if ((strchr("\\`*_[]<>|&~#!$", *at) && !is_within_word) || (at == text && strchr("-+=", *at)))
             g_string_append_c(out, '\\');
         g_string_append_c(out, *at);
         g_string_append(out, begins_link ? "&#8203;" : "");

@@ -131,6 +131,10 @@ class Deaths(Findings):
             [(row["kind"], row["ended_job"]) for row in self.answer(dying(50 * GIB))], [("", "yes"), ("live-heap", "")]
         )
 
+    def test_the_requests_line_can_be_searched_for_in_the_summary(self):
+        self.answer(Rank().dies("host-memory at=/job/fine_tune.py:9"), status=4)
+        self.assertIn("/job/fine_tune.py:9", (self.folder / "summary.md").read_text())
+
     def test_no_death_reads_as_a_table_of_pass(self):
         for cause in (None, "host-memory", "shared-memory", "threads"):
             with self.subTest(cause):

@@ -73,7 +73,7 @@ def _size(text: str) -> int | None:
     try:
         number = float(text[: len(text) - len(rest)].replace(",", "").rstrip("."))
         unit = rest.lstrip()[:3]
-        return round(number * 1024 ** (UNITS.index(unit) + 1 if unit in UNITS else 0))
+        return round(number * (1024 << 10 * UNITS.index(unit) if unit in UNITS else 1))
     except (ValueError, OverflowError):
         return None
 
@@ -109,7 +109,7 @@ def _details(cause: BaseException, chain: list[BaseException]) -> str:
     fields = [f"{key}={size}" for key, size in sizes_in(cause).items()]
     has_unwound = any(marks.unwound[:2] == (id(link), marks.steps) for link in chain)
     if phase := marks.unwound[2] if has_unwound else marks.current:
-        fields.append(f"phase={phase.removeprefix('@')}")  # which marks a phase that memcurve saw begin
+        fields.append(f"phase={phase.lstrip('@')}")  # which marks a phase that memcurve saw begin
     # Whose code a line is goes by its folder, so the harness needs only the innermost line of each.
     by_folder: dict[str, str] = {}
     for file, line in _places(cause) + _places(chain[-1]):
