@@ -71,6 +71,7 @@ static void attach(void) {
     PUBLISH(agent->memory, memory);
     PUBLISH(agent->counting, aside == ASIDE_NONE ? memory : NULL);
     PUBLISH(agent->plain, aside == ASIDE_NONE && heap_is_plain() ? memory : NULL);
+    STORE(agent->tracks_only_candidates, agent->plain != NULL);
 }
 
 /* A child counts only what it adds: the heap that it inherits is its parent's, and is counted there. */

@@ -59,6 +59,10 @@ enum {
     CLASS_COUNT = HEAP_CLASSES + SITE_METRICS * OTHER_CLASSES,
 };
 
+/* Nearly all of a job's blocks are tiny. Only one in so many of those is a candidate for the sample, and its address
+ * says which, so that malloc and free can pass the others by without a look at any table. */
+enum { TINY_BYTES = 512, TINY_ONE_IN = 16, TINY_CLASSES = TINY_BYTES / SMALL_CLASS_BYTES };
+
 static inline int heap_class(uint64_t bytes) {
     if (__builtin_expect(bytes >> SMALL_BLOCK_BITS == 0, 1))
         return (int)(bytes / SMALL_CLASS_BYTES);
@@ -72,10 +76,11 @@ static inline int other_class(int metric, uint64_t bytes) {
     return HEAP_CLASSES + metric * OTHER_CLASSES + (doublings < OTHER_CLASSES ? doublings : OTHER_CLASSES - 1);
 }
 
-/* About the size of the class's blocks. */
+/* About the bytes that each of the class's candidates stands for. */
 static inline int64_t class_bytes(int size_class) {
     if (size_class < SMALL_CLASSES)
-        return (int64_t)size_class * SMALL_CLASS_BYTES + SMALL_CLASS_BYTES / 2;
+        return ((int64_t)size_class * SMALL_CLASS_BYTES + SMALL_CLASS_BYTES / 2) *
+               (size_class < TINY_CLASSES ? TINY_ONE_IN : 1);
     if (size_class < HEAP_CLASSES)
         return (int64_t)(4 + size_class % 4) << (SMALL_BLOCK_BITS - 2 + (size_class - SMALL_CLASSES) / 4);
     return (int64_t)3 << (SMALL_BLOCK_BITS - 1 + (size_class - HEAP_CLASSES) % OTHER_CLASSES);
@@ -225,7 +230,8 @@ typedef struct {
 typedef struct {
     AgentMemory *counting; /* `memory`, unless the agent has stepped aside */
     AgentMemory *memory;
-    AgentMemory *plain; /* `counting`, if heap_is_plain() */
+    AgentMemory *plain;          /* `counting`, if heap_is_plain() */
+    bool tracks_only_candidates; /* with `plain`, until memcurve has blocks of its own */
     uint32_t seen_tick;
     bool has_stepped;
     uint32_t step_tick, steps_due_tick; /* at the last step, and by when the next should have come */
@@ -386,7 +392,8 @@ typedef struct {
     bool is_certain;   /* to be followed, whatever the lot says */
 } Block;
 
-/* Every block is offered, but for those that malloc's short way has counted. Returns its site if it was picked, or 0.
+/* Every candidate is offered, but for those that malloc's short way has counted. Returns its site if it was picked, or
+ * 0.
  */
 uint32_t sampler_offer(AgentMemory *memory, const Block *block);
 /* Brings the calling thread's periods up to date. */

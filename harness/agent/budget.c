@@ -24,8 +24,8 @@ enum {
 
     /* The bytes that one sample stands for. The first bound is for the heap's classes that are not favoured. */
     LEAST_WEIGHT_BYTES = 4 << 10,
-    MOST_WEIGHT_PARTS = 128,
-    MOST_WEIGHT_BYTES = 1 << 20,
+    MOST_WEIGHT_PARTS = 32,
+    MOST_WEIGHT_BYTES = 4 << 20,
     CLOSE_WEIGHT_PARTS = 2048,
     CLOSE_WEIGHT_BYTES = 32 << 10,
     MAX_PERIOD = 1 << 26,

@@ -172,6 +172,16 @@ int64_t heap_live_bytes(void) {
     return sum;
 }
 
+/* Squaring keeps blocks that lie at even distances from falling in step with the lot. */
+static inline bool is_drawn_by_address(const void *block) {
+    uint64_t address = (uintptr_t)block * 0x9E3779B97F4A7C15U;
+    return address * address < UINT64_MAX / TINY_ONE_IN;
+}
+
+static inline bool is_candidate(const void *block, size_t bytes) {
+    return UNLIKELY(bytes >= TINY_BYTES) || UNLIKELY(is_drawn_by_address(block));
+}
+
 static void note_level(AgentMemory *memory, int64_t level) {
     if (level > LOAD(memory->shared.state.counts.heap_high))
         STORE(memory->shared.state.counts.heap_high, level);
@@ -184,10 +194,12 @@ static __attribute__((noinline)) void *taken_in_general(void *block) {
     if (!memory || !block)
         return block;
     size_t bytes = usable_bytes(block);
+    if (thread_state.is_aside)
+        STORE(agent->tracks_only_candidates, false);
     if (thread_state.is_aside && tracker_add(memory, (uintptr_t)block, (Origin){0}))
         return block;
     count(memory, (int64_t)bytes);
-    if (thread_state.is_aside)
+    if (thread_state.is_aside || !is_candidate(block, bytes))
         return block;
     /* Adding up the lanes is too dear for every block. Small ones are held against the record when they are picked. */
     bool is_large = bytes >= RECORD_BLOCK_BYTES;
@@ -207,20 +219,21 @@ static inline __attribute__((always_inline)) void *taken(void *block) {
     if (UNLIKELY(!block) || UNLIKELY(!lane_bytes) || UNLIKELY(!LOAD(agent->plain)))
         return taken_in_general(block);
     size_t bytes = glibc_usable_bytes(block);
-    if (UNLIKELY(bytes >= RECORD_BLOCK_BYTES))
-        return taken_in_general(block);
-    Tally *tally = &thread_state.tallies[heap_class(bytes)];
-    uint32_t number = LOAD(tally->taken);
-    if (UNLIKELY(number == LOAD(tally->drawn)))
-        return taken_in_general(block);
-    STORE(tally->taken, number + 1);
+    if (is_candidate(block, bytes)) {
+        Tally *tally = &thread_state.tallies[heap_class(bytes)];
+        uint32_t number = LOAD(tally->taken);
+        if (bytes >= RECORD_BLOCK_BYTES || UNLIKELY(number == LOAD(tally->drawn)))
+            return taken_in_general(block);
+        STORE(tally->taken, number + 1);
+    }
     count_in_lane(lane_bytes, (int64_t)bytes);
     return block;
 }
 
-static inline void tally_free(Tally *tallies, size_t bytes) {
+static inline void tally_free(Tally *tallies, const void *block, size_t bytes) {
     Tally *tally = &tallies[heap_class(bytes)];
-    STORE(tally->freed, LOAD(tally->freed) + 1);
+    if (is_candidate(block, bytes))
+        STORE(tally->freed, LOAD(tally->freed) + 1);
 }
 
 /* Before the block is really freed, or another thread could be given the same address first. */
@@ -231,7 +244,7 @@ static void leaving(void *block) {
     size_t bytes = usable_bytes(block);
     if (!tracker_candidates(memory, (uintptr_t)block) || !tracker_remove(memory, (uintptr_t)block)) {
         count(memory, -(int64_t)bytes);
-        tally_free(thread_state.tallies ? thread_state.tallies : memory->shared_tallies, bytes);
+        tally_free(thread_state.tallies ? thread_state.tallies : memory->shared_tallies, block, bytes);
     }
     if (bytes >= ARENA_BLOCK_BYTES)
         mappings_note_block(block, bytes, 0);
@@ -248,18 +261,29 @@ EXPORT void *malloc(size_t bytes) {
     return taken(next.malloc(bytes));
 }
 
-EXPORT void free(void *block) {
-    if (!block)
-        return;
+static __attribute__((noinline)) void free_candidate(void *block) {
     AgentMemory *memory = LOAD(agent->plain);
     int64_t *lane_bytes = thread_state.lane_bytes;
-    if (__builtin_expect(!memory || !lane_bytes || tracker_candidates(memory, (uintptr_t)block), 0)) {
+    if (UNLIKELY(!memory || !lane_bytes || tracker_candidates(memory, (uintptr_t)block))) {
         free_in_general(block);
         return;
     }
     size_t bytes = glibc_usable_bytes(block);
     count_in_lane(lane_bytes, -(int64_t)bytes);
-    tally_free(thread_state.tallies, bytes);
+    tally_free(thread_state.tallies, block, bytes);
+    next.free(block);
+}
+
+EXPORT void free(void *block) {
+    if (!block)
+        return;
+    int64_t *lane_bytes = thread_state.lane_bytes;
+    if (UNLIKELY(!LOAD(agent->tracks_only_candidates)) || UNLIKELY(!lane_bytes) ||
+        is_candidate(block, glibc_usable_bytes(block))) {
+        free_candidate(block);
+        return;
+    }
+    count_in_lane(lane_bytes, -(int64_t)glibc_usable_bytes(block));
     next.free(block);
 }
 

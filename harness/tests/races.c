@@ -101,6 +101,7 @@ static void *work(void *seed) {
 
 static bool run_wave(void) {
     page.plain = wave->is_plain && heap_is_plain() ? &memory : NULL;
+    page.tracks_only_candidates = page.plain != NULL;
     if (takes_the_short_way() != wave->is_plain) {
         printf("the wave that is meant for %s takes the other\n", wave->name);
         return false;
