@@ -124,7 +124,7 @@ typedef struct {
 
 typedef struct {
     Gauge at_steps, between_steps;
-    int64_t risen_ms, growing_until_ms;
+    int64_t risen_ms, gap_ms, growing_until_ms;
     bool is_growing;
 } Trend;
 

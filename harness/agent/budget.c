@@ -29,7 +29,8 @@ enum {
     CLOSE_WEIGHT_PARTS = 2048,
     CLOSE_WEIGHT_BYTES = 32 << 10,
     MAX_PERIOD = 1 << 26,
-    /* No close look begins while so much more has been spent than earned. Without steps one lasts so many ticks. */
+    /* No close look begins while they have spent so much more than the budget. Without steps one lasts so many ticks.
+     */
     MOST_OVERDRAFT_NS = 10000000,
     CLOSE_TICKS = 2,
 
@@ -37,7 +38,7 @@ enum {
     REVIEWS_IN_YOUTH = 32,
     RISE_BYTES = 48 << 10,
     RISE_BLOCKS = 2,
-    /* What has risen twice is taken to grow for so many times the gap between, within these bounds. */
+    /* What has risen twice is taken to grow for so many times the shorter of its last two gaps, within these bounds. */
     GROWING_GAPS = 4,
     LEAST_GROWING_MS = 500,
     MOST_GROWING_MS = 60000,
@@ -116,7 +117,7 @@ static void share_out(AgentMemory *memory, int64_t now_ns) {
     for (int size_class = 0; size_class < classes; size_class++)
         if (LOAD(memory->demands_ns[size_class]))
             STORE(memory->demands_ns[size_class], (int64_t)((double)LOAD(memory->demands_ns[size_class]) * kept));
-    budget->overdraft_ns = clamp(budget->overdraft_ns + budget->spent_ns - passed_ns / share(), 0, INT64_MAX);
+    budget->overdraft_ns = clamp(budget->overdraft_ns - passed_ns / share(), 0, INT64_MAX);
     budget->spent_ns = 0;
     budget->shared_out_ns = now_ns;
     STORE(budget->allowance_ns, find_allowance(memory));
@@ -134,6 +135,7 @@ void budget_charge(int size_class, uint32_t count, int64_t began_ns) {
     int64_t now_ns = agent_now_ns(), cost_ns = clamp(now_ns - began_ns, 0, MAX_CHARGE_NS) + UNTIMED_NS;
     STORE(memory->demands_ns[size_class], LOAD(memory->demands_ns[size_class]) + cost_ns * count);
     budget->spent_ns += cost_ns;
+    budget->overdraft_ns += LOAD(budget->is_close) ? cost_ns : 0;
     if (budget->spent_ns > RECENT_NS / STEADY_SHARE) /* a burst cannot wait for the next review */
         share_out(memory, now_ns);
 }
@@ -141,10 +143,12 @@ void budget_charge(int size_class, uint32_t count, int64_t began_ns) {
 static void poll_trend(Trend *trend, bool at_step, int64_t level, int64_t least_rise, int64_t now_ms) {
     Gauge *gauge = at_step ? &trend->at_steps : &trend->between_steps;
     if (gauge_has_risen(gauge, level, least_rise)) {
-        int64_t lasting_ms = clamp(GROWING_GAPS * (now_ms - trend->risen_ms), LEAST_GROWING_MS, MOST_GROWING_MS);
+        int64_t gap_ms = trend->risen_ms ? now_ms - trend->risen_ms : 0;
+        int64_t lasting_ms = clamp(GROWING_GAPS * clamp(gap_ms, 0, trend->gap_ms), LEAST_GROWING_MS, MOST_GROWING_MS);
         if (gauge->rises > 1 && now_ms + lasting_ms > trend->growing_until_ms)
             trend->growing_until_ms = now_ms + lasting_ms;
         trend->risen_ms = now_ms;
+        trend->gap_ms = gap_ms;
     }
     STORE(trend->is_growing, now_ms < trend->growing_until_ms);
 }
@@ -177,8 +181,8 @@ static void forget_start_up(AgentMemory *memory, int64_t now_ns) {
     for (int size_class = 0, classes = classes_in_use(memory); size_class < classes; size_class++)
         STORE(memory->demands_ns[size_class], 0);
     for (int i = 0; i < TREND_COUNT; i++) {
-        if (memory->trends[i].growing_until_ms) {
-            memory->trends[i].growing_until_ms = 0;
+        if (memory->trends[i].risen_ms) {
+            memory->trends[i].risen_ms = memory->trends[i].gap_ms = memory->trends[i].growing_until_ms = 0;
             STORE(memory->trends[i].is_growing, false);
         }
     }
