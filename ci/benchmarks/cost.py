@@ -1,8 +1,8 @@
-"""What watching costs in processor time, more finely than the clock can tell: cost.py BUILD [PAIRS [ROW...]]
+"""What watching costs in processor time, more finely than the clock can tell: cost.py BUILD [ROUNDS [ROW...]]
 
 Run it with a Python that has torch. Two cores of a shared machine can differ by a third for seconds on end. So here the
-bare job and the watched one share one core and begin their loops together: the kernel lets them take turns of a few
-milliseconds, and both meet the same noise. Pairs of two bare jobs show what noise is left.
+bare job, the watched one and one that the last release watches share one core and begin their loops together: the kernel
+lets them take turns of a few milliseconds, and all meet the same noise. Three bare jobs show what noise is left.
 """
 
 from __future__ import annotations
@@ -19,29 +19,42 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import built, target
+from measure import RELEASE, build_release, built, target
 
-PAIRS = int(sys.argv[2]) if len(sys.argv) > 2 else 16
+ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 16
 TORCH_LOOP = [sys.executable, str(Path(__file__).resolve().with_name("torch_loop.py")), "--wait"]
-MEMCURVE = [built("bin/memcurve"), "--out", "run"]
+DEVICE_LOOP = [sys.executable, str(Path(__file__).resolve().with_name("device_loop.py"))]
+STAND_IN = Path(built("stand-in"))
 
 
 @dataclass
 class Row:
     job: list[str]
-    wrapper: list[str]
+    options: list[str] | None  # memcurve's; with None every job is bare
     most: float | None = None
     holder: str | None = None  # that the run has to name
 
 
+def over_stand_in(job: list[str]) -> list[str]:
+    """PyTorch takes the stand-in's driver, and a few functions of its runtime in front of the real one."""
+    links = f'ln -sf "{STAND_IN}/libcuda.so.1" .'
+    variables = (
+        f'LD_LIBRARY_PATH=$PWD STAND_IN_LEDGER=$PWD/ledger LD_PRELOAD="$LD_PRELOAD:{STAND_IN}/overlay/liboverlay.so.1"'
+    )
+    package = f'PYTHONPATH="${{PYTHONPATH:-{built("lib/memcurve/python")}}}"'
+    return ["sh", "-c", f'{links} && {variables} {package} exec "$@"', "sh", *job]
+
+
 ROWS = {
-    "bare": Row(TORCH_LOOP, []),
-    "steady": Row(TORCH_LOOP, [*MEMCURVE, "--"], 1.02),
-    "no-holders": Row(TORCH_LOOP, [*MEMCURVE, "--no-holders", "--"]),
-    "restless": Row([*TORCH_LOOP, "--restless"], [*MEMCURVE, "--"], 1.02),
-    "leaking": Row([*TORCH_LOOP, "--leaky"], [*MEMCURVE, "--"], 1.05, "kept"),
-    "malloc": Row([built("ci/benchmarks/malloc_loop"), "--wait"], [*MEMCURVE, "--"], 1.2),
+    "bare": Row(TORCH_LOOP, None),
+    "steady": Row(TORCH_LOOP, [], 1.02),
+    "no-holders": Row(TORCH_LOOP, ["--no-holders"]),
+    "restless": Row([*TORCH_LOOP, "--restless"], [], 1.02),
+    "leaking": Row([*TORCH_LOOP, "--leaky"], [], 1.04, "kept"),
+    "malloc": Row([built("ci/benchmarks/malloc_loop"), "--wait"], [], 1.15),
 }
+if (STAND_IN / "libcuda.so.1").exists():
+    ROWS["device"] = Row(over_stand_in(DEVICE_LOOP), ["--no-cupti"])
 
 
 def start(command: list[str], core: int, folder: str) -> subprocess.Popen[str]:
@@ -77,45 +90,56 @@ def check_holder(folder: str, holder: str) -> None:
         sys.exit(f"the leaking job's holder is {holder}, but its findings name {holders}")
 
 
-def measure_pair(row: Row, core: int) -> tuple[float, float]:
-    """Return the ratio of the two loops' processor times, and the share of the core that the wrapper itself took."""
-    job, wrapper = row.job, row.wrapper
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-        bare, watched = (stack.enter_context(start(command, core, folder)) for command in (job, wrapper + job))
-        for process in (bare, watched):
+def measure_round(row: Row, core: int, programs: list[str]) -> list[tuple[float, float]]:
+    """Return for each program the ratio of the loop's processor times, and the share of the core that it took itself."""
+    wrappers = [[] if row.options is None else [program, "--out", "run", *row.options, "--"] for program in programs]
+    with contextlib.ExitStack() as stack:
+        folders = [stack.enter_context(tempfile.TemporaryDirectory()) for _ in range(1 + len(programs))]
+        commands = [wrapper + row.job for wrapper in (*wrappers, [])]
+        *watched, bare = (stack.enter_context(start(job, core, folder)) for job, folder in zip(commands, folders))
+        for process in (*watched, bare):
             read_up_to(process, "ready")
-        began_s, wrapper_began_s = time.monotonic(), processor_s(watched)
-        for process in (bare, watched):
+        began_s, wrappers_began_s = time.monotonic(), [processor_s(process) for process in watched]
+        for process in (*watched, bare):
             print(file=process.stdin, flush=True)
-        watched_s = float(read_up_to(watched, "processor_seconds"))
-        share = (processor_s(watched) - wrapper_began_s) / (time.monotonic() - began_s) if wrapper else 0
-        ratio = watched_s / float(read_up_to(bare, "processor_seconds"))
-        for process in (bare, watched):
+        bare_s = float(read_up_to(bare, "processor_seconds"))
+        passed_s = time.monotonic() - began_s
+        shares = [(processor_s(process) - before_s) / passed_s for process, before_s in zip(watched, wrappers_began_s)]
+        ratios = [float(read_up_to(process, "processor_seconds")) / bare_s for process in watched]
+        for process in (*watched, bare):
             process.communicate()
         if row.holder:
-            check_holder(folder, row.holder)
-    return ratio, share
+            check_holder(folders[0], row.holder)
+    return [(ratio, 0 if row.options is None else share) for ratio, share in zip(ratios, shares)]
 
 
-def measure(name: str) -> float:
+def measure(name: str, programs: list[str]) -> list[float]:
     cores = sorted(os.sched_getaffinity(0))[:2]
 
-    def on_core(core: int) -> list[tuple[float, float]]:
-        return [measure_pair(ROWS[name], core) for _ in range(PAIRS // len(cores))]
+    def on_core(core: int) -> list[list[tuple[float, float]]]:
+        return [measure_round(ROWS[name], core, programs) for _ in range(ROUNDS // len(cores))]
 
     with ThreadPoolExecutor(len(cores)) as pool:
-        pairs = [pair for of_core in pool.map(on_core, cores) for pair in of_core]
-    costs, share = [sum(pair) for pair in pairs], statistics.median(share for _, share in pairs)
-    spread = f"{statistics.median(costs):.3f} | {min(costs):.3f} to {max(costs):.3f}"
-    print(f"| {name} | {spread} | {share:.3f} |", flush=True)
-    return statistics.median(costs)
+        rounds = [one for of_core in pool.map(on_core, cores) for one in of_core]
+    own, released = ([sum(one[index]) for one in rounds] for index in range(2))
+    share = statistics.median(one[0][1] for one in rounds)
+    spread = f"{statistics.median(own):.3f} | {min(own):.3f} to {max(own):.3f}"
+    print(f"| {name} | {spread} | {share:.3f} | {statistics.median(released):.3f} |", flush=True)
+    return [statistics.median(own), statistics.median(released)]
 
 
 def main() -> bool:
-    print("| Beside the bare job | Processor time | Range | Of that, outside the job |\n|---|---|---|---|")
-    costs = {name: measure(name) for name in sys.argv[3:] or ROWS}
-    limits = {name: most for name in costs if (most := ROWS[name].most)}
-    met = [target(f"processor time, {name}", costs[name], most) for name, most in limits.items()]
+    programs = [built("bin/memcurve"), str(build_release())]
+    print(
+        f"| Beside the bare job | Processor time | Range | Of that, outside the job | {RELEASE} |\n|---|---|---|---|---|"
+    )
+    costs = {name: measure(name, programs) for name in sys.argv[3:] or ROWS}
+    met = []
+    for name, (own, released) in costs.items():
+        if most := ROWS[name].most:
+            met.append(target(f"processor time, {name}", own, most))
+        if ROWS[name].options is not None:
+            met.append(target(f"processor time, {name}, against {RELEASE}", own, round(released, 3)))
     return all(met)
 
 

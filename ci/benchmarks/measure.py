@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
+import subprocess
 import sys
 from pathlib import Path
 
 MIB = 1 << 20
+RELEASE = "aed8d41"
 
 
 def built(relative: str) -> str:
     """Return the path of a program in the build folder, which is the script's first argument."""
     return str(Path(sys.argv[1], relative).resolve())
+
+
+def build_release() -> Path:
+    """Return the program of the last release, which is built once, inside the build folder."""
+    folder = Path(built(f"release-{RELEASE}"))
+    if not folder.exists():
+        archive = ["git", "-C", str(Path(__file__).resolve().parents[2]), "archive", RELEASE]
+        source = subprocess.run(archive, capture_output=True, check=True)
+        folder.mkdir()
+        subprocess.run(["tar", "-x", "-C", folder], input=source.stdout, check=True)
+    for words in (("-S", folder, "-B", folder / "build"), ("--build", folder / "build", "-j2")):
+        subprocess.run(["cmake", *words], stdout=subprocess.DEVNULL, check=True)
+    return folder / "build" / "bin" / "memcurve"
 
 
 def target(what: str, value: float, most: float) -> bool:

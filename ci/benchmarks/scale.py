@@ -12,10 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from measure import MIB, built, target
+from measure import MIB, RELEASE, build_release, built, target
 
 MEMCURVE, KEEPER = built("bin/memcurve"), built("harness/tests/keeper")
-RELEASE = "aed8d41"
 TESTS = Path(__file__).resolve().parents[2] / "harness" / "tests"
 
 
@@ -120,15 +119,6 @@ def two_hosts(folder: Path) -> list[bool]:
     return [holds("two hosts run one job, with one folder and with two", done.returncode == 0)]
 
 
-def build_release(folder: Path) -> Path:
-    folder.mkdir(parents=True)
-    source = subprocess.run(["git", "-C", TESTS.parents[1], "archive", RELEASE], capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", folder], input=source.stdout, check=True)
-    for words in (("-S", folder, "-B", folder / "build"), ("--build", folder / "build", "-j2", "--target", "memcurve")):
-        subprocess.run(["cmake", *words], stdout=subprocess.DEVNULL, check=True)
-    return folder / "build" / "bin" / "memcurve"
-
-
 def cost_of_report(memcurve: object, folder: Path) -> tuple[float, float]:
     """Return its seconds and its peak MiB."""
     began = time.monotonic()
@@ -143,7 +133,7 @@ def generate(folder: Path, ranks: int, steps: int) -> Path:
 
 
 def generated_ranks(folder: Path) -> list[bool]:
-    release, run = build_release(folder / "release"), generate(folder / "long", 1024, 1000)
+    release, run = build_release(), generate(folder / "long", 1024, 1000)
     pairs = [(cost_of_report(release, run), cost_of_report(MEMCURVE, run)) for _ in range(3)]
     released_s, (seconds, mib) = min(old[0] for old, _ in pairs), min(new for _, new in pairs)
     failing = {int(row["rank"]) for row in rows_of(run / "verdict.csv") if row["verdict"] == "fail"}
