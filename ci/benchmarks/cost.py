@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import RELEASE, build_release, built, target
+from measure import RELEASE, build_release, built, read_up_to, target
 
 ROUNDS = int(sys.argv[2]) if len(sys.argv) > 2 else 16
 TORCH_LOOP = [sys.executable, str(Path(__file__).resolve().with_name("torch_loop.py")), "--wait"]
@@ -67,16 +67,6 @@ def start(command: list[str], core: int, folder: str) -> subprocess.Popen[str]:
         stderr=subprocess.STDOUT,
         text=True,
     )
-
-
-def read_up_to(process: subprocess.Popen[str], word: str) -> str:
-    """Return the rest of the next line that begins with the word."""
-    before = ""
-    for line in process.stdout or ():
-        if line.startswith(word):
-            return line[len(word) :]
-        before += line
-    sys.exit(f"{process.args!r} did not print {word}:\n{before[-2000:]}")
 
 
 def processor_s(process: subprocess.Popen[str]) -> float:

@@ -1,4 +1,7 @@
-"""A few steps of fine-tuning DistilGPT2 on one thread, with no word of memcurve: fine_tune.py STEPS"""
+"""A few steps of fine-tuning DistilGPT2 on one thread, with no word of memcurve: fine_tune.py STEPS
+
+Once it has loaded the model it says so, and goes on when its input has a line.
+"""
 
 import sys
 import time
@@ -6,7 +9,9 @@ import time
 import torch
 from transformers import AutoModelForCausalLM
 
-MODEL, BATCH_SHAPE = "distilbert/distilgpt2", (2, 128)
+MODEL = "distilbert/distilgpt2"
+# With fewer tokens a step has several peaks of nearly one height, and two tools may rightly name different ones.
+BATCH_SHAPE = (3, 192)
 
 
 def main() -> None:
@@ -14,6 +19,7 @@ def main() -> None:
     torch.set_num_threads(1)
     model = AutoModelForCausalLM.from_pretrained(MODEL).train()
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
+    input("ready\n")
     start = time.process_time()
     for _ in range(int(sys.argv[1])):
         tokens = torch.randint(model.config.vocab_size, BATCH_SHAPE)

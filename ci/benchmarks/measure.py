@@ -31,3 +31,13 @@ def build_release() -> Path:
 def target(what: str, value: float, most: float) -> bool:
     print(f"{what}: {value:.4g} (at most {most:g}){'' if value <= most else ' MISSED'}", flush=True)
     return value <= most
+
+
+def read_up_to(process: subprocess.Popen[str], word: str) -> str:
+    """Return the rest of the next line that begins with the word."""
+    before = ""
+    for line in process.stdout or ():
+        if line.startswith(word):
+            return line[len(word) :]
+        before += line
+    sys.exit(f"{process.args!r} did not print {word}:\n{before[-2000:]}")
