@@ -107,7 +107,7 @@ def main() -> bool:
     return all(
         [
             target("slowdown of the PyTorch loop", statistics.median(own.slowdowns), 1.05),
-            target("its run folder, MB", own.output_bytes / 1e6, 2),
+            target("its run folder, MB", own.output_bytes / 1e6, 1),
             target("MiB that the agent adds to its process", own.added_bytes / MIB, 16),
         ]
     )
