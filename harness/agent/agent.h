@@ -30,6 +30,7 @@ enum {
     INDEX_VALUE_BITS = 20,
     FRAME_RULE_PAIRS = 1 << 12,
     FRAME_BYTES_BITS = 30,
+    KNOWN_KINDS = 1 << 13,
     READABLE_PAGES = 256,
     READABLE_PAGE_BYTES = 4096,
     MAPPINGS_MAX = 1 << 14,
@@ -49,7 +50,8 @@ enum {
 #define MAX_BLOCK_BYTES ((int64_t)1 << 46)
 
 /* The classes in which blocks are sampled. The heap has one for each of malloc's small sizes, and then four for each
- * doubling. Every other metric has one for each doubling. The last class of each takes all that is larger. */
+ * doubling. Every other metric has one for each doubling, and so have the heap's large blocks of a new kind. The last
+ * class of each takes all that is larger. */
 enum {
     SMALL_BLOCK_BITS = 10,
     SMALL_CLASS_BYTES = 16,
@@ -151,6 +153,7 @@ typedef struct {
     _Alignas(64) Tally tallies[CHANNEL_LANES][HEAP_CLASSES];
     Tally shared_tallies[CLASS_COUNT]; /* for other metrics, and for threads without a lane */
     int64_t demands_ns[CLASS_COUNT];
+    uint16_t known_kinds[KNOWN_KINDS];
     Trend trends[TREND_COUNT];
     uint8_t peak_numbers[CHANNEL_PHASES][SITE_METRICS]; /* from 1 */
     _Alignas(64) FrameRule frame_rules[FRAME_RULE_PAIRS][2];

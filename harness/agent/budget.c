@@ -57,8 +57,10 @@ bool budget_favours(int size_class) {
     int metric = metric_of(size_class);
     if (metric != SITE_HEAP && metric < SITE_COUNTER)
         return true;
-    return LOAD(
-        agent->memory->trends[metric == SITE_HEAP ? size_class : TREND_OF_COUNTERS + metric - SITE_COUNTER].is_growing);
+    int trend = metric != SITE_HEAP         ? TREND_OF_COUNTERS + metric - SITE_COUNTER
+                : size_class < HEAP_CLASSES ? size_class
+                                            : TREND_OF_PROCESS;
+    return LOAD(agent->memory->trends[trend].is_growing);
 }
 
 static int64_t most_weight(int metric) {

@@ -94,6 +94,15 @@ static __attribute__((noinline)) uint32_t follow(AgentMemory *memory, const Bloc
     return site;
 }
 
+/* Whether no block of just this size was lately asked for at this depth of the stack. Threads may race for an entry. */
+static bool is_of_new_kind(AgentMemory *memory, uint64_t bytes) {
+    uint64_t hash = agent_mix(agent_mix(0, bytes), (uintptr_t)__builtin_frame_address(0));
+    uint16_t *entry = &memory->known_kinds[hash % KNOWN_KINDS], check = (uint16_t)(hash / KNOWN_KINDS);
+    bool is_new = LOAD(*entry) != check;
+    STORE(*entry, check);
+    return is_new;
+}
+
 uint32_t sampler_offer(AgentMemory *memory, const Block *block) {
     bool is_heap = block->metric == SITE_HEAP;
     if (!is_heap && (thread_state.busy || thread_state.is_aside))
@@ -103,6 +112,13 @@ uint32_t sampler_offer(AgentMemory *memory, const Block *block) {
     int size_class = is_heap ? heap_class(block->weight) : other_class(block->metric, block->weight);
     Tally *tally =
         is_heap && thread_state.tallies ? &thread_state.tallies[size_class] : &memory->shared_tallies[size_class];
+    /* A container's buffer is replaced by a larger one now and then, and would be lost among the tensors of its size.
+     */
+    if (is_heap && !block->is_certain && block->weight >= RECORD_BLOCK_BYTES && is_of_new_kind(memory, block->weight)) {
+        draw(tally, size_class, true);
+        size_class = other_class(SITE_HEAP, block->weight);
+        tally = &memory->shared_tallies[size_class];
+    }
     uint32_t count = draw(tally, size_class, block->is_certain);
     return count && !thread_state.busy ? follow(memory, block, size_class, count) : 0;
 }

@@ -51,6 +51,9 @@ class Recording(Case):
                 self.assert_holds(rows, mark, 20)
         self.assertNotIn(marked_line(SOURCE, "churns"), [row["site"] for row in rows])
 
+    def test_a_lone_block_is_not_lost_among_the_many_of_its_size(self):
+        self.assert_holds(self.peak(job("peaky"), "buffer"), "buffer", 0.2)
+
     def test_threads_add_up(self):
         self.assert_holds(self.peak(job("peaky"), "threads"), "in a thread", 150)
 

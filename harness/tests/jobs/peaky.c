@@ -1,4 +1,4 @@
-/* Holds known amounts at a peak: peaky spike|threads|sizes|counter|killed|signal */
+/* Holds known amounts at a peak: peaky spike|threads|sizes|buffer|counter|killed|signal */
 #include <memcurve.h>
 #include <pthread.h>
 #include <signal.h>
@@ -48,6 +48,16 @@ static void sizes(void) {
     free_blocks(count);
 }
 
+/* One block among thousands of its size, which sets no record when it is taken. */
+static void buffer(void) {
+    blocks[0] = malloc(MIB);
+    free_blocks(1);
+    churn();
+    blocks[1] = malloc((size_t)200 * KIB); /* buffer */
+    blocks[0] = malloc((size_t)2 * MIB);
+    free_blocks(2);
+}
+
 static pthread_barrier_t all_hold;
 
 static void *hold_beside_others(void *unused) {
@@ -94,8 +104,8 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*rise)(void);
-    } KINDS[] = {{"spike", spike},     {"threads", threads}, {"sizes", sizes},
-                 {"counter", counter}, {"killed", killed},   {"signal", in_handler}};
+    } KINDS[] = {{"spike", spike},   {"threads", threads},   {"sizes", sizes},  {"counter", counter},
+                 {"killed", killed}, {"signal", in_handler}, {"buffer", buffer}};
     for (int step = 0; step < STEPS && argc > 1; step++) {
         memcurve_phase("train");
         churn();
