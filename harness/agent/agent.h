@@ -244,6 +244,7 @@ typedef struct {
     int64_t aside_bytes; /* mapped for memcurve's own Python code, and so no growth of the job's */
     _Alignas(64) Budget budget;
     PeakProgress peaks[CHANNEL_PEAKS];
+    uint32_t peak_writes;
     uintptr_t readable_pages[READABLE_PAGES]; /* their numbers, plus one */
     SlowReadings slow_readings;
     Rises rises;
@@ -421,6 +422,8 @@ bool peaks_is_record(AgentMemory *memory, int metric, int64_t level);
 /* For when a level may have risen. `block_bytes` is the size of a counter's block that has just been followed, or 0.
  * The thread must not have `unwind_lock`. */
 void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_bytes);
+/* For a block that got its site only after another thread had written the owners of a level that counts it. */
+void peaks_note_late(AgentMemory *memory, int metric, int64_t level);
 void peaks_note_all(AgentMemory *memory);
 
 /* tracker.c. Adding fails if there is no room. */

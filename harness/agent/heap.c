@@ -198,6 +198,7 @@ static __attribute__((noinline)) void *taken_in_general(void *block) {
         STORE(agent->tracks_only_candidates, false);
     if (thread_state.is_aside && tracker_add(memory, (uintptr_t)block, (Origin){0}))
         return block;
+    uint32_t peak_writes = ACQUIRE(agent->peak_writes);
     count(memory, (int64_t)bytes);
     if (thread_state.is_aside || !is_candidate(block, bytes))
         return block;
@@ -206,6 +207,8 @@ static __attribute__((noinline)) void *taken_in_general(void *block) {
     int64_t level = is_large ? heap_live_bytes() : 0;
     bool is_certain = bytes >= ARENA_BLOCK_BYTES || (is_large && peaks_is_record(memory, SITE_HEAP, level));
     uint32_t site = sampler_offer(memory, &(Block){SITE_HEAP, (uintptr_t)block, bytes, is_certain});
+    if (site && ACQUIRE(agent->peak_writes) != peak_writes)
+        peaks_note_late(memory, SITE_HEAP, heap_live_bytes());
     if (is_large || site)
         note_level(memory, is_large ? level : heap_live_bytes());
     if (site && bytes >= ARENA_BLOCK_BYTES)

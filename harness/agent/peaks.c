@@ -55,14 +55,19 @@ static void write_owners(AgentMemory *memory, PeakHead *head, int64_t level) {
          least_bytes *= 2)
         owned = list_owners(slot, head->metric, least_bytes, owners);
     PUBLISH(head->version, head->version + 1);
+    ADD(agent->peak_writes, 1);
     STORE(progress->level, level);
     STORE(progress->unowned, level - owned);
     STORE(progress->is_close, budget_has_looked_closely());
 }
 
+static int64_t margin_of(int64_t level) {
+    return level / RISE_PARTS + LEAST_RISE_BYTES;
+}
+
 /* A counter may be set before its block is announced. And a step repeats its peak, which a close look sees better. */
 static bool needs_owners(const PeakProgress *progress, int64_t level, int64_t block_bytes) {
-    int64_t written = LOAD(progress->level), margin = written / RISE_PARTS + LEAST_RISE_BYTES;
+    int64_t written = LOAD(progress->level), margin = margin_of(written);
     bool is_late_block = level == written && block_bytes >= margin && block_bytes <= 2 * LOAD(progress->unowned);
     return level > written + (written ? margin : 0) || is_late_block ||
            (level >= written - margin && !LOAD(progress->is_close) && budget_has_looked_closely());
@@ -99,6 +104,13 @@ void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_by
         renew(memory, metric, level);
     else if (level > LOAD(head->bytes))
         STORE(head->bytes, level);
+}
+
+void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
+    const PeakHead *head = head_of(memory, metric);
+    int64_t written = head ? LOAD(agent->peaks[head - memory->shared.peak_heads].level) : 0;
+    if (level >= written - margin_of(written))
+        renew(memory, metric, level);
 }
 
 void peaks_note_all(AgentMemory *memory) {

@@ -52,7 +52,10 @@ static void sizes(void) {
 static void buffer(void) {
     blocks[0] = malloc(MIB);
     free_blocks(1);
-    churn();
+    for (int step = 0; step < 4; step++) {
+        memcurve_step();
+        churn();
+    }
     blocks[1] = malloc((size_t)200 * KIB); /* buffer */
     blocks[0] = malloc((size_t)2 * MIB);
     free_blocks(2);
