@@ -61,9 +61,10 @@ enum {
     CLASS_COUNT = HEAP_CLASSES + SITE_METRICS * OTHER_CLASSES,
 };
 
-/* Nearly all of a job's blocks are tiny. Only one in so many of those is a candidate for the sample, and its address
- * says which, so that malloc and free can pass the others by without a look at any table. */
-enum { TINY_BYTES = 512, TINY_ONE_IN = 16, TINY_CLASSES = TINY_BYTES / SMALL_CLASS_BYTES };
+/* Nearly all of a job's blocks are small. One that is under a grain is a candidate for the sample with a chance in
+ * proportion to its size, and then stands for a whole grain. Its address draws the lot, so that malloc and free can
+ * pass the others by without a look at any table. */
+enum { GRAIN_BITS = 12, GRAIN_BYTES = 1 << GRAIN_BITS };
 
 static inline int heap_class(uint64_t bytes) {
     if (__builtin_expect(bytes >> SMALL_BLOCK_BITS == 0, 1))
@@ -80,9 +81,8 @@ static inline int other_class(int metric, uint64_t bytes) {
 
 /* About the bytes that each of the class's candidates stands for. */
 static inline int64_t class_bytes(int size_class) {
-    if (size_class < SMALL_CLASSES)
-        return ((int64_t)size_class * SMALL_CLASS_BYTES + SMALL_CLASS_BYTES / 2) *
-               (size_class < TINY_CLASSES ? TINY_ONE_IN : 1);
+    if (size_class < heap_class(GRAIN_BYTES))
+        return GRAIN_BYTES;
     if (size_class < HEAP_CLASSES)
         return (int64_t)(4 + size_class % 4) << (SMALL_BLOCK_BITS - 2 + (size_class - SMALL_CLASSES) / 4);
     return (int64_t)3 << (SMALL_BLOCK_BITS - 1 + (size_class - HEAP_CLASSES) % OTHER_CLASSES);
@@ -262,9 +262,14 @@ typedef struct {
 } Agent;
 
 typedef struct {
+    int64_t time_ns, processor_ns, sleeps, preemptions;
+} Usage;
+
+typedef struct {
     int64_t *lane_bytes; /* in its own lane; NULL while it has none */
     Tally *tallies;      /* likewise */
     uint64_t random;
+    Usage usage; /* when it last shared the budget out */
     uint32_t budget_version;
     int python_line; /* that it is on, while lines are watched */
     uint16_t lane;   /* 0: none yet */

@@ -7,6 +7,7 @@
  * A peak needs the opposite, a fair picture of everything. So no sample may stand for more than a small part of the
  * highest level, and for far less during a close look, which lasts from a new peak to the end of the next step. */
 #include <string.h>
+#include <sys/resource.h>
 
 #include "stacks.h"
 
@@ -22,9 +23,8 @@ enum {
     UNTIMED_NS = 300,
     MAX_CHARGE_NS = 50000,
 
-    /* The bytes that one sample stands for. The first bound is for the heap's classes that are not favoured. */
-    LEAST_WEIGHT_BYTES = 4 << 10,
-    MOST_WEIGHT_PARTS = 32,
+    /* The bytes that one sample stands for. */
+    MOST_WEIGHT_PARTS = 24,
     MOST_WEIGHT_BYTES = 4 << 20,
     CLOSE_WEIGHT_PARTS = 2048,
     CLOSE_WEIGHT_BYTES = 32 << 10,
@@ -79,8 +79,7 @@ uint32_t budget_period(int size_class) {
     int64_t weight =
         bytes * clamp(1 + LOAD(agent->memory->demands_ns[size_class]) / (allowance_ns + LEAST_ALLOWANCE_NS), 1,
                       MAX_PERIOD / (bytes > MOST_WEIGHT_BYTES ? 1024 : 1));
-    weight = clamp(weight, size_class < HEAP_CLASSES && !is_favoured ? LEAST_WEIGHT_BYTES : 0,
-                   most_weight(metric_of(size_class)));
+    weight = clamp(weight, 0, most_weight(metric_of(size_class)));
     return (uint32_t)clamp(clamp(weight, tracker_least_weight(), INT64_MAX) / bytes, 1, MAX_PERIOD);
 }
 
@@ -112,9 +111,24 @@ static int64_t find_allowance(const AgentMemory *memory) {
     return allowance_ns;
 }
 
+/* A thread that waits for a core, and not for its work, is not given that time to spend. */
+static double running_share(int64_t now_ns) {
+    struct rusage used = {0};
+    getrusage(RUSAGE_THREAD, &used);
+    int64_t processor_us =
+        (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000000 + used.ru_utime.tv_usec + used.ru_stime.tv_usec;
+    Usage before = thread_state.usage, now = {now_ns, processor_us * 1000, used.ru_nvcsw, used.ru_nivcsw};
+    thread_state.usage = now;
+    int64_t passed_ns = now.time_ns - before.time_ns;
+    bool is_starved =
+        before.time_ns && passed_ns > 0 && now.preemptions - before.preemptions > now.sleeps - before.sleeps;
+    return is_starved ? (double)clamp(now.processor_ns - before.processor_ns, 0, passed_ns) / (double)passed_ns : 1;
+}
+
 static void share_out(AgentMemory *memory, int64_t now_ns) {
     Budget *budget = &agent->budget;
-    int64_t passed_ns = now_ns - budget->shared_out_ns, classes = classes_in_use(memory);
+    int64_t passed_ns = (int64_t)((double)(now_ns - budget->shared_out_ns) * running_share(now_ns)),
+            classes = classes_in_use(memory);
     double kept = (double)RECENT_NS / (double)(RECENT_NS + passed_ns);
     for (int size_class = 0; size_class < classes; size_class++)
         if (LOAD(memory->demands_ns[size_class]))

@@ -173,13 +173,9 @@ int64_t heap_live_bytes(void) {
 }
 
 /* Squaring keeps blocks that lie at even distances from falling in step with the lot. */
-static inline bool is_drawn_by_address(const void *block) {
-    uint64_t address = (uintptr_t)block * 0x9E3779B97F4A7C15U;
-    return address * address < UINT64_MAX / TINY_ONE_IN;
-}
-
 static inline bool is_candidate(const void *block, size_t bytes) {
-    return UNLIKELY(bytes >= TINY_BYTES) || UNLIKELY(is_drawn_by_address(block));
+    uint64_t address = (uintptr_t)block * 0x9E3779B97F4A7C15U;
+    return UNLIKELY(address * address >> (64 - GRAIN_BITS) < bytes);
 }
 
 static void note_level(AgentMemory *memory, int64_t level) {

@@ -78,7 +78,7 @@ bool sampler_lock(int64_t bytes_at_stake) {
 static __attribute__((noinline)) uint32_t follow(AgentMemory *memory, const Block *block, int size_class,
                                                  uint32_t count) {
     int saved_errno = errno;
-    uint64_t weight = block->weight * count * (size_class < TINY_CLASSES ? TINY_ONE_IN : 1);
+    uint64_t weight = (block->metric == SITE_HEAP && block->weight < GRAIN_BYTES ? GRAIN_BYTES : block->weight) * count;
     uint32_t site = 0;
     thread_state.busy = true;
     if (sampler_lock((int64_t)weight)) {
