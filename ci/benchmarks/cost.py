@@ -1,8 +1,8 @@
 """What watching costs in processor time, more finely than the clock can tell: cost.py BUILD [ROUNDS [ROW...]]
 
 Run it with a Python that has torch. Two cores of a shared machine can differ by a third for seconds on end. So here the
-bare job, the watched one and one that the last release watches share one core and begin their loops together: the kernel
-lets them take turns of a few milliseconds, and all meet the same noise. Three bare jobs show what noise is left.
+bare job, the watched one and one that the last release watches share one core and begin their loops together: the
+kernel lets them take turns of a few milliseconds, and all meet the same noise. Three bare jobs show what noise is left.
 """
 
 from __future__ import annotations
@@ -81,7 +81,7 @@ def check_holder(folder: str, holder: str) -> None:
 
 
 def measure_round(row: Row, core: int, programs: list[str]) -> list[tuple[float, float]]:
-    """Return for each program the ratio of the loop's processor times, and the share of the core that it took itself."""
+    """Return for each program the ratio of the loop's processor times, and its own share of the core."""
     wrappers = [[] if row.options is None else [program, "--out", "run", *row.options, "--"] for program in programs]
     with contextlib.ExitStack() as stack:
         folders = [stack.enter_context(tempfile.TemporaryDirectory()) for _ in range(1 + len(programs))]
@@ -120,9 +120,8 @@ def measure(name: str, programs: list[str]) -> list[float]:
 
 def main() -> bool:
     programs = [built("bin/memcurve"), str(build_release())]
-    print(
-        f"| Beside the bare job | Processor time | Range | Of that, outside the job | {RELEASE} |\n|---|---|---|---|---|"
-    )
+    print(f"| Beside the bare job | Processor time | Range | Of that, outside the job | {RELEASE} |")
+    print("|---" * 5 + "|")
     costs = {name: measure(name, programs) for name in sys.argv[3:] or ROWS}
     met = []
     for name, (own, released) in costs.items():

@@ -6,9 +6,8 @@ It launches no kernel, so the stand-in can run it. It says when it has warmed up
 import os
 import time
 
-import torch
-
 import memcurve
+import torch
 
 STEPS, TENSORS = 1500, 500
 

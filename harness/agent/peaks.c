@@ -10,8 +10,13 @@ enum {
     LEAST_OWNER_PARTS = 8192,
 };
 
+/* From 1; 0 if the present phase has no peak of the metric yet. */
+static uint8_t number_of(AgentMemory *memory, int metric) {
+    return ACQUIRE(memory->peak_numbers[(uint32_t)LOAD(memory->shared.state.phase) % CHANNEL_PHASES][metric]);
+}
+
 static PeakHead *head_of(AgentMemory *memory, int metric) {
-    uint8_t number = ACQUIRE(memory->peak_numbers[(uint32_t)LOAD(memory->shared.state.phase) % CHANNEL_PHASES][metric]);
+    uint8_t number = number_of(memory, metric);
     return number ? &memory->shared.peak_heads[(number - 1) % CHANNEL_PEAKS] : NULL;
 }
 
@@ -107,8 +112,8 @@ void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_by
 }
 
 void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
-    const PeakHead *head = head_of(memory, metric);
-    int64_t written = head ? LOAD(agent->peaks[head - memory->shared.peak_heads].level) : 0;
+    uint8_t number = number_of(memory, metric);
+    int64_t written = number ? LOAD(agent->peaks[(number - 1) % CHANNEL_PEAKS].level) : 0;
     if (level >= written - margin_of(written))
         renew(memory, metric, level);
 }

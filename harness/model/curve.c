@@ -171,13 +171,16 @@ void curve_add(Curve *curve, const Sample *sample) {
         curve->most_own_gain = MAX(curve->most_own_gain, curve->own_gain);
     }
 
+    /* Each point's changes run from its mark to the next, so that they add up whatever peaks lie between. */
+    if (attempt->marked.count)
+        attempt->marked.points[attempt->marked.count - 1].kept[phase] += (float)change;
     if (new_mark) {
         track_add(&attempt->marked, sample, phase);
         curve->last_mark = mark;
         attempt->tail.count = 0;
         attempt->tail.samples_per_point = 1;
     }
-    track_note(&attempt->marked, sample->value, phase, change);
+    track_note(&attempt->marked, sample->value, phase, 0);
     if (has_time)
         add_timed(curve, attempt, sample, new_mark, phase, change);
     curve->previous = *sample;

@@ -363,7 +363,7 @@ const GError *peak_log_flush(PeakLog *log, bool is_last) {
     g_autofree char *path = path_of(log);
     g_clear_error(&log->error);
     log->has_crept = false;
-    log->has_changed = !writer_replace(path, rows->str, &log->error);
+    log->has_changed = !writer_refresh(path, rows->str, &log->error);
     return log->error;
 }
 

@@ -252,15 +252,12 @@ static char *headline_of(const Finding *finding, const Finding *before) {
         add_bound(text, lead);
     else if (lead->reason == REASON_LAST_STRETCH)
         g_string_append(text, " That is modest, and normal where a last evaluation gathers its results.");
-    if (lead->topic == TOPIC_DEATH) {
-        /* Its first sentence says so. */
-    } else if (finding->fate) {
+    /* A death's first sentence says how it ended, and a shared forecast stands with the first of its causes. */
+    if (finding->fate && lead->topic != TOPIC_DEATH)
         add_fate(text, finding);
-    } else if (before && share_a_forecast(before, finding)) {
-        /* The forecast is for both together, and has been given. */
-    } else if (forecast && lead->topic == TOPIC_GROWTH && finding->verdict == VERDICT_FAIL) {
+    else if (forecast && lead->topic == TOPIC_GROWTH && finding->verdict == VERDICT_FAIL &&
+             !(before && share_a_forecast(before, finding)))
         add_forecast(text, finding, forecast);
-    }
     peak_wording_add_held(text, finding);
     return g_string_free(text, FALSE);
 }

@@ -33,7 +33,7 @@ static const char *const OUR_FILES[] = {
 static const struct {
     const char *part, *pattern;
 } OUR_PARTS[] = {{"curves", "^(rank|launcher)-\\d+\\.csv$"},
-                 {"stacks", "^rank-\\d+-(frames|stacks|bytes|peaks)\\.csv$"},
+                 {"stacks", "^rank-\\d+-(frames|stacks|bytes|peaks)\\.csv(\\.newest)?$"},
                  {"events", "^rank-\\d+\\.csv$"},
                  {"watchers", "^\\d+\\.json$"}};
 

@@ -97,6 +97,17 @@ bool writer_replace(const char *path, const char *content, GError **error) {
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_ONLY_EXISTING, 0600, error);
 }
 
+bool writer_refresh(const char *path, const char *content, GError **error) {
+    g_autofree char *fresh = g_strconcat(path, ".newest", NULL);
+    bool is_written = g_file_set_contents_full(fresh, content, -1, G_FILE_SET_CONTENTS_NONE, 0600, error);
+    if (is_written && rename(fresh, path) == 0)
+        return true;
+    if (is_written)
+        g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(errno), "%s: %s", path, g_strerror(errno));
+    unlink(fresh);
+    return false;
+}
+
 bool writer_put(const char *folder, const char *name, const char *content, GError **error) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
     return writer_replace(path, content, error);

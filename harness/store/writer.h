@@ -31,6 +31,8 @@ char *writer_in_memory(const char *path, const char *rest);
 
 /* Replaces the file at once, so that a reader sees the old one or the new. */
 bool writer_replace(const char *path, const char *content, GError **error);
+/* The same for a file that changes all the time. It does not wait for the disk, which can take a second. */
+bool writer_refresh(const char *path, const char *content, GError **error);
 /* The same for FOLDER/NAME. */
 bool writer_put(const char *folder, const char *name, const char *content, GError **error);
 

@@ -16,6 +16,12 @@ def activations(amount):
 
 
 class Limits(Findings):
+    def test_peaks_inside_steps_do_not_hide_the_phase_of_a_small_leak(self):
+        rank = Rank().grows("host.heap", 1000, line(3))
+        for step in range(1, 290):
+            rank.peaks("host.heap", rank.values(step)["host.heap"] + MIB, at=step)
+        self.assert_is(self.answer(rank)[0], phase="train")
+
     def test_one_cause_over_several_metrics_and_ranks_is_told_on_the_highest(self):
         ranks = [Rank(), Rank()]
         for rank, size in zip(ranks, (600 * MIB, 700 * MIB)):

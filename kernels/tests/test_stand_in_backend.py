@@ -74,7 +74,7 @@ class Running(GpuCase):
         for fault, message, aborts in (
             ("blas-start", "cuBLAS did not start", 0),
             ("nccl-start", "ncclCommInitRank", 2),
-            ("out-of-memory=4", "out of memory", 3),
+            ("out-of-memory=4", "out of memory on device 1", 3),
             ("launch-failure=200", "a launch failure", 3),
             ("nccl-remote-error=40", "a collective: remote error", 3),
         ):

@@ -31,7 +31,7 @@ class Roles:
 
 
 def _show(role: str, tensor: Any) -> None:
-    """Only a plain tensor is asked, since any other may run the job's own code. A sharded one has a plain one inside."""
+    """Only a plain tensor is asked, since any other may run the job's own code. A shard has a plain one inside."""
     torch = sys.modules["torch"]
     if isinstance(tensor, torch.Tensor):
         tensor = getattr(tensor, _torch_names.LOCAL_SHARD, tensor)
