@@ -41,6 +41,7 @@ typedef enum {
     PROBE_VALUES,   /* all that a dict has */
     PROBE_ITEMS,    /* what a list has at `slot`, or in all places if that is negative */
     PROBE_VARIABLE, /* what the frames of a code object have under the name `key`, at `slot` */
+    PROBE_LINE,     /* how often the line `slot` has run, of the file that the object names */
 } ProbeKind;
 
 EXPORT void memcurve_agent_add_probe(int holder, ProbeKind kind, PyObject *object, PyObject *key, ssize_t slot);

@@ -96,7 +96,19 @@ static bool read_variable(const Probe *probe, PyObject *frame, uintptr_t *readin
     return value != NULL;
 }
 
-static bool read_probe(const Probe *probe, PyObject *frame, uintptr_t *reading) {
+static bool has_just_run(const Probe *probe, PyObject *frame, int event) {
+    if (event == EVENT_CALL || thread_state.python_line != probe->slot)
+        return false;
+    PyObject *code = py.PyFrame_GetCode(frame), *file = py.PyObject_GetAttrString(code, "co_filename");
+    bool is_same = file && py.PyUnicode_Compare(file, probe->object) == 0;
+    if (!file)
+        py.PyErr_Clear();
+    py.Py_DecRef(file);
+    py.Py_DecRef(code);
+    return is_same;
+}
+
+static bool read_probe(const Probe *probe, PyObject *frame, int event, uintptr_t *reading) {
     PyObject *object = probe->object, *value = NULL;
     *reading = 0;
     watch.looks_left--;
@@ -117,6 +129,9 @@ static bool read_probe(const Probe *probe, PyObject *frame, uintptr_t *reading) 
         for (ssize_t at = 0; probe->slot < 0 && at < object->length; at++)
             *reading += (uintptr_t)py.PyList_GetItem(object, at);
         watch.looks_left -= probe->slot < 0 ? object->length / 4 : 0;
+        break;
+    case PROBE_LINE:
+        *reading = probe->reading + has_just_run(probe, frame, event);
         break;
     case PROBE_VARIABLE:
         return read_variable(probe, frame, reading);
@@ -160,7 +175,7 @@ static bool look(Probe *probe, PyObject *frame, int event) {
     }
     uintptr_t before = probe->reading, after = 0;
     bool had_reading = probe->has_reading;
-    if (!read_probe(probe, frame, &after))
+    if (!read_probe(probe, frame, event, &after))
         return false;
     probe->reading = after;
     probe->has_reading = true;

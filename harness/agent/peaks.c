@@ -10,13 +10,8 @@ enum {
     LEAST_OWNER_PARTS = 8192,
 };
 
-/* From 1; 0 if the present phase has no peak of the metric yet. */
-static uint8_t number_of(AgentMemory *memory, int metric) {
-    return ACQUIRE(memory->peak_numbers[(uint32_t)LOAD(memory->shared.state.phase) % CHANNEL_PHASES][metric]);
-}
-
 static PeakHead *head_of(AgentMemory *memory, int metric) {
-    uint8_t number = number_of(memory, metric);
+    uint8_t number = ACQUIRE(memory->peak_numbers[(uint32_t)LOAD(memory->shared.state.phase) % CHANNEL_PHASES][metric]);
     return number ? &memory->shared.peak_heads[(number - 1) % CHANNEL_PEAKS] : NULL;
 }
 
@@ -111,10 +106,9 @@ void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_by
         STORE(head->bytes, level);
 }
 
-void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
-    uint8_t number = number_of(memory, metric);
-    int64_t written = number ? LOAD(agent->peaks[(number - 1) % CHANNEL_PEAKS].level) : 0;
-    if (level >= written - margin_of(written))
+__attribute__((nonnull)) void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
+    const PeakHead *head = head_of(memory, metric);
+    if (head && level >= LOAD(head->bytes) - margin_of(LOAD(head->bytes)))
         renew(memory, metric, level);
 }
 

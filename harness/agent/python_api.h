@@ -58,6 +58,8 @@ typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argum
     DO(PyObject *, PyDict_GetItem, (PyObject *, PyObject *))                                                           \
     DO(int, PyDict_SetItem, (PyObject *, PyObject *, PyObject *))                                                      \
     DO(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                                            \
+    DO(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                                                 \
+    DO(int, PyUnicode_Compare, (PyObject *, PyObject *))                                                               \
     DO(PyObject *, PyCell_Get, (PyObject *))
 
 /* These come with Python 3.9 or later, and one is gone again from 3.13. They may be NULL. */

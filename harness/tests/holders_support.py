@@ -21,6 +21,7 @@ HELD = {
     "library_adds": ("kept", "container", "library_adds"),
     "exceptions": ("kept", "exceptions", "pushes"),
     "concatenation": ("state.text", "array", "concatenation"),
+    "added_to_in_place": ("transcript", "container", "added_to_in_place"),
     "copied_list": ("kept", "container", "copied_list"),
     "filled_in_place": ("slots", "container", "filled_in_place"),
     "many_small_lists": ("by_user", "container", "many_small_lists"),

@@ -14,6 +14,7 @@ import ctypes
 import enum
 import functools
 import heapq
+import io
 import itertools
 import logging
 import os
@@ -230,6 +231,19 @@ def exceptions():
             decode()
         except ValueError as error:
             push(kept, error)
+
+    return step
+
+
+@pattern
+def added_to_in_place():
+    global transcript
+    transcript = io.StringIO()
+
+    def step(number):
+        if number < 0:
+            transcript.write("never")
+        transcript.write("x" * BLOCK)  # added_to_in_place
 
     return step
 

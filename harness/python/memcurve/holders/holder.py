@@ -47,6 +47,7 @@ class Holder:
         self.amounts: dict[str, tuple[float, float]] = {}  # held, and gained
         self.is_rising = False
         self.line: tuple[str, int] | None = None
+        self.adding_lines: list[tuple[str, int]] = []  # of the source, that add to something of its name
         self.votes: dict[tuple[str, int], int] = {}  # how often each line was seen to add to it
         self.was_traced = False
         self.allowance_s = 0.0  # for tracing

@@ -13,7 +13,7 @@ from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Le
 from .holder import Holder
 from .libraries import Survey
 from .report import send_holder, send_unheld
-from .source import only_line_that_adds
+from .source import lines_that_add
 from .trace import ENOUGH_VOTES, Window
 from .tracks import Moment, Tracks
 from .walk import MOST_NODES
@@ -166,7 +166,8 @@ class Inquiry:
 
     def _introduce(self, census: Census, index: int, deadline: float) -> Holder:
         holder = self.holders[census.nodes[index].key] = Holder(census, index)
-        holder.line = only_line_that_adds(holder, {root.file for root in census.roots.values()}, deadline)
+        holder.adding_lines = lines_that_add(holder, {root.file for root in census.roots.values()}, deadline)
+        holder.line = holder.adding_lines[0] if len(holder.adding_lines) == 1 else None
         return holder
 
     def _tell(self, holder: Holder) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     Probe = tuple[int, object, object, int]  # a kind, an object, a key and a slot
 
-LENGTH, ENTRY, VALUES, ITEMS, VARIABLE = range(5)  # as in the agent's helper.h
+LENGTH, ENTRY, VALUES, ITEMS, VARIABLE, LINE = range(6)  # as in the agent's helper.h
 MOST_WATCHED = 64  # containers inside one holder
 MOST_OPENED = 200
 LONGEST_COMPARED = 4096
@@ -87,7 +87,9 @@ def make(holder: Holder, roots: list[Root]) -> list[Probe]:
             continue
         value, plan = values[-1], reader.plan(values[-1])
         if holder.is_replaced or plan.length(value) < 0 or plan.container is tuple:
-            return _member(holder, reader, root, values)
+            # What is added to in place, as by `total += loss`, shows nothing. So the line is the one that runs.
+            in_place = [(LINE, file, None, number) for file, number in holder.adding_lines[:MOST_WATCHED]]
+            return _member(holder, reader, root, values) + in_place
         if plan.is_cache:
             return _lengths([table_of_cache(value, plan)])
         return _lengths([value]) if holder.items_gained else _contents(reader, value)

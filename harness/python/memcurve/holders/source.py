@@ -91,15 +91,14 @@ def _files(holder: Holder, met: set[str]) -> set[str]:
     return {file for file in files if ownership.of_file(file) == ownership.USER}
 
 
-def only_line_that_adds(holder: Holder, files: set[str], deadline: float) -> Line | None:
-    """Return the line that adds to something of the holder's name, if the user's files have just one."""
+def lines_that_add(holder: Holder, files: set[str], deadline: float) -> list[Line]:
+    """Return the lines of the user's files that add to something of the holder's name."""
     found = []
     for file in _files(holder, files) if holder.name else ():
         if thread_time() > deadline:
-            return None
+            return []
         for number, text in enumerate(_lines_of(file), 1):
             if holder.name in text and _adds(text[:LONGEST_LINE].partition("#")[0], holder):
                 found.append((file, number))
     # A local variable can be added to only in its own function.
-    found = [line for line in found if line[1] in holder.own_lines] if holder.own_lines else found
-    return found[0] if len(found) == 1 else None
+    return [line for line in found if line[1] in holder.own_lines] if holder.own_lines else found
