@@ -15,7 +15,8 @@ static PeakHead *head_of(AgentMemory *memory, int metric) {
     return number ? &memory->shared.peak_heads[(number - 1) % CHANNEL_PEAKS] : NULL;
 }
 
-static PeakHead *add_head(AgentMemory *memory, int metric) {
+static PeakHead *add_head(int metric) {
+    AgentMemory *memory = agent->memory;
     SlotState *state = &memory->shared.state;
     uint32_t count = LOAD(state->peak_count), phase = (uint32_t)LOAD(state->phase) % CHANNEL_PHASES;
     if (count >= CHANNEL_PEAKS)
@@ -83,7 +84,7 @@ static __attribute__((noinline)) void renew(AgentMemory *memory, int metric, int
     thread_state.busy = true;
     if (sampler_lock(level)) {
         PeakHead *head = head_of(memory, metric);
-        if (head || (head = add_head(memory, metric))) {
+        if (head || (head = add_head(metric))) {
             bool is_higher = level > LOAD(head->bytes);
             if (is_higher)
                 STORE(head->bytes, level);
@@ -106,7 +107,7 @@ void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_by
         STORE(head->bytes, level);
 }
 
-__attribute__((nonnull)) void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
+void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
     const PeakHead *head = head_of(memory, metric);
     if (head && level >= LOAD(head->bytes) - margin_of(LOAD(head->bytes)))
         renew(memory, metric, level);
