@@ -10,21 +10,21 @@ enum {
     LEAST_OWNER_PARTS = 8192,
 };
 
-static PeakHead *head_of(AgentMemory *memory, int metric) {
+/* The place of the metric's peak in the present phase, or -1. */
+static int find_peak(AgentMemory *memory, int metric) {
     uint8_t number = ACQUIRE(memory->peak_numbers[(uint32_t)LOAD(memory->shared.state.phase) % CHANNEL_PHASES][metric]);
-    return number ? &memory->shared.peak_heads[(number - 1) % CHANNEL_PEAKS] : NULL;
+    return number ? (number - 1) % CHANNEL_PEAKS : -1;
 }
 
-static PeakHead *add_head(int metric) {
-    AgentMemory *memory = agent->memory;
+static int add_peak(AgentMemory *memory, int metric) {
     SlotState *state = &memory->shared.state;
     uint32_t count = LOAD(state->peak_count), phase = (uint32_t)LOAD(state->phase) % CHANNEL_PHASES;
     if (count >= CHANNEL_PEAKS)
-        return NULL;
+        return -1;
     memory->shared.peak_heads[count] = (PeakHead){.metric = (uint16_t)metric, .phase = (uint16_t)phase};
     PUBLISH(memory->peak_numbers[phase][metric], (uint8_t)(count + 1));
     PUBLISH(state->peak_count, count + 1);
-    return &memory->shared.peak_heads[count];
+    return (int)count;
 }
 
 /* Returns what they hold together, or -1 if they are too many. */
@@ -43,9 +43,9 @@ static int64_t list_owners(const Slot *slot, int metric, int64_t least_bytes, Pe
     return sum;
 }
 
-static void write_owners(AgentMemory *memory, PeakHead *head, int64_t level) {
+static void write_owners(AgentMemory *memory, int index, int64_t level) {
     Slot *slot = &memory->shared;
-    size_t index = (size_t)(head - slot->peak_heads);
+    PeakHead *head = &slot->peak_heads[index];
     PeakProgress *progress = &agent->peaks[index];
     PeakOwners *owners = &slot->peak_owners[index][(head->version + 1) % 2];
     owners->time_ns = agent_now_ns();
@@ -75,21 +75,21 @@ static bool needs_owners(const PeakProgress *progress, int64_t level, int64_t bl
 }
 
 bool peaks_is_record(AgentMemory *memory, int metric, int64_t level) {
-    const PeakHead *head = head_of(memory, metric);
-    return !head || level > LOAD(head->bytes);
+    int index = find_peak(memory, metric);
+    return index < 0 || level > LOAD(memory->shared.peak_heads[index].bytes);
 }
 
 static __attribute__((noinline)) void renew(AgentMemory *memory, int metric, int64_t level) {
     bool was_busy = thread_state.busy;
     thread_state.busy = true;
     if (sampler_lock(level)) {
-        PeakHead *head = head_of(memory, metric);
-        if (head || (head = add_head(metric))) {
-            bool is_higher = level > LOAD(head->bytes);
+        int index = find_peak(memory, metric);
+        if (index >= 0 || (index = add_peak(memory, metric)) >= 0) {
+            bool is_higher = level > LOAD(memory->shared.peak_heads[index].bytes);
             if (is_higher)
-                STORE(head->bytes, level);
-            write_owners(memory, head, level);
-            if (is_higher && !LOAD(agent->peaks[head - memory->shared.peak_heads].is_close))
+                STORE(memory->shared.peak_heads[index].bytes, level);
+            write_owners(memory, index, level);
+            if (is_higher && !LOAD(agent->peaks[index].is_close))
                 budget_look_closely();
         }
         agent_unlock(&agent->unwind_lock);
@@ -98,18 +98,17 @@ static __attribute__((noinline)) void renew(AgentMemory *memory, int metric, int
 }
 
 void peaks_note(AgentMemory *memory, int metric, int64_t level, int64_t block_bytes) {
-    PeakHead *head = head_of(memory, metric);
-    if (level <= 0 || (!head && LOAD(memory->shared.state.peak_count) >= CHANNEL_PEAKS))
+    int index = find_peak(memory, metric);
+    if (level <= 0 || (index < 0 && LOAD(memory->shared.state.peak_count) >= CHANNEL_PEAKS))
         return;
-    if (!head || needs_owners(&agent->peaks[head - memory->shared.peak_heads], level, block_bytes))
+    if (index < 0 || needs_owners(&agent->peaks[index], level, block_bytes))
         renew(memory, metric, level);
-    else if (level > LOAD(head->bytes))
-        STORE(head->bytes, level);
+    else if (level > LOAD(memory->shared.peak_heads[index].bytes))
+        STORE(memory->shared.peak_heads[index].bytes, level);
 }
 
 void peaks_note_late(AgentMemory *memory, int metric, int64_t level) {
-    const PeakHead *head = head_of(memory, metric);
-    if (head && level >= LOAD(head->bytes) - margin_of(LOAD(head->bytes)))
+    if (peaks_is_record(memory, metric, level + margin_of(level)))
         renew(memory, metric, level);
 }
 
