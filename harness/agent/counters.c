@@ -4,6 +4,9 @@
 
 #include "marks.h"
 
+/* A block with this part of a small counter counts as large too. */
+enum { LARGE_BLOCK_PARTS = 1024 };
+
 int counters_find(const SlotState *state, const char *name) {
     for (uint32_t counter = 0, count = ACQUIRE(state->counter_count); counter < count && counter < CHANNEL_COUNTERS;
          counter++)
@@ -54,7 +57,8 @@ void counters_add_block(AgentMemory *memory, int counter, const void *start, int
     if (!LOAD(agent->counter_has_blocks[counter]))
         STORE(agent->counter_has_blocks[counter], true);
     /* The counter may be set before this call or after it. */
-    bool sets_record = bytes >= RECORD_BLOCK_BYTES && peaks_is_record(memory, metric, level + bytes);
+    bool is_large = bytes >= RECORD_BLOCK_BYTES || bytes >= level / LARGE_BLOCK_PARTS;
+    bool sets_record = is_large && peaks_is_record(memory, metric, level + bytes);
     if (sampler_offer(memory, &(Block){metric, tracker_address(SITE_COUNTER, start), (uint64_t)bytes, sets_record}))
         peaks_note(memory, metric, level, bytes);
 }
