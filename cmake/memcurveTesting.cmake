@@ -1,11 +1,11 @@
 # memcurve_add_test(NAME name COMMAND program [argument...] [RANKS n] [MAX_GROWTH limit...] [MAX_PEAK limit...]
-#                   [MAX_SKEW limit...] [LIMITS file] [SUPPRESSIONS file] [WARMUP length] [OUT folder]
-#                   [WORKING_DIRECTORY folder] [OPTIONS option...])
+#                   [MAX_SKEW limit...] [LIMITS file] [SUPPRESSIONS file] [BASELINE file] [WARMUP length]
+#                   [OUT folder] [WORKING_DIRECTORY folder] [OPTIONS option...])
 #
 # Adds a test that runs the command under memcurve, on RANKS ranks of MPI if that is given. The program may be a target.
 # Results go to OUT, by default memcurve-runs/NAME in the current build folder, in place of the last run's.
 function(memcurve_add_test)
-  cmake_parse_arguments(PARSE_ARGV 0 given "" "NAME;RANKS;LIMITS;SUPPRESSIONS;WARMUP;OUT;WORKING_DIRECTORY"
+  cmake_parse_arguments(PARSE_ARGV 0 given "" "NAME;RANKS;LIMITS;SUPPRESSIONS;BASELINE;WARMUP;OUT;WORKING_DIRECTORY"
     "COMMAND;MAX_GROWTH;MAX_PEAK;MAX_SKEW;OPTIONS")
   if(NOT DEFINED given_NAME OR NOT DEFINED given_COMMAND OR given_UNPARSED_ARGUMENTS OR given_KEYWORDS_MISSING_VALUES)
     message(FATAL_ERROR "memcurve_add_test needs NAME and COMMAND, and a value after each keyword; it got: ${ARGV}")
@@ -19,11 +19,11 @@ function(memcurve_add_test)
   endif()
 
   set(options --out "${given_OUT}" --force ${given_OPTIONS})
-  foreach(keyword MAX_GROWTH MAX_PEAK MAX_SKEW WARMUP LIMITS SUPPRESSIONS)
+  foreach(keyword MAX_GROWTH MAX_PEAK MAX_SKEW WARMUP LIMITS SUPPRESSIONS BASELINE)
     string(TOLOWER ${keyword} option)
     string(REPLACE _ - option ${option})
     foreach(value IN LISTS given_${keyword})
-      if(keyword MATCHES "LIMITS|SUPPRESSIONS")
+      if(keyword MATCHES "LIMITS|SUPPRESSIONS|BASELINE")
         get_filename_component(value "${value}" ABSOLUTE)
       endif()
       list(APPEND options --${option} "${value}")

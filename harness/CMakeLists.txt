@@ -30,9 +30,10 @@ memcurve_part(decide USES base model detect ledger)
 memcurve_part(explain USES base model detect ledger decide)
 memcurve_part(compare USES base model detect ledger decide)
 memcurve_part(report USES base model symbols store detect ledger decide explain compare)
-memcurve_part(pipeline USES base model symbols store import detect ledger decide explain report)
-memcurve_part(suite USES base model symbols store detect ledger decide explain report)
-memcurve_part(cli USES base model protocol probe symbols store import record launch detect ledger decide explain compare report pipeline suite)
+memcurve_part(pipeline USES base model symbols store import detect ledger decide explain compare report)
+memcurve_part(suite USES base model symbols store detect ledger decide explain compare report)
+memcurve_part(bisect USES base model symbols store import launch detect ledger decide explain compare report pipeline)
+memcurve_part(cli USES base model protocol probe symbols store import record launch detect ledger decide explain compare report pipeline suite bisect)
 target_sources(memcurve-report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/assets.c)
 
 # All parts at once, for tests and benchmarks.

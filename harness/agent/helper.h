@@ -54,6 +54,15 @@ EXPORT void memcurve_agent_end_lines(void);
 /* Copies a frame's variables, whose names are given in the order of their slots, into a dict. */
 EXPORT void memcurve_agent_copy_variables(PyObject *frame, PyObject *names, PyObject *copy);
 
+/* references.c. Adds a function to those whose references the next watch of lines looks at. `names` are its variables,
+ * by their slots or else in `globals`. When the watch ends, `result` gains five items for each suspect: the code, the
+ * line, the variable, the first code that the line called or None, and the object or None if that has gone. */
+EXPORT void memcurve_agent_watch_references(PyObject *result, PyObject *code, PyObject *names, PyObject *globals);
+bool references_are_watched(void);
+/* Returns what it has cost, in looks at an object. */
+int64_t references_look(PyObject *frame, bool is_call, bool is_return);
+void references_end(void);
+
 /* torch.c: whether the job's PyTorch has the function through which the agent hears of its blocks. */
 EXPORT int64_t memcurve_agent_hears_torch(void);
 

@@ -74,6 +74,7 @@ void memcurve_agent_end_lines(void) {
     if (sightings)
         set_tracers(NULL);
     drop_probes(-1);
+    references_end();
     py.Py_DecRef(sightings);
 }
 
@@ -209,10 +210,12 @@ static int on_event(PyObject *self, PyObject *frame, int event, PyObject *argume
         if (look(&watch.probes[i], frame, event))
             drop_probes(holder);
     }
+    if (references_are_watched())
+        watch.looks_left -= references_look(frame, event == EVENT_CALL, event == EVENT_RETURN);
     remember_line(frame, event);
     watch.last_thread = &thread_state;
     watch.looks_left -= LOOKS_IN_A_LINE;
-    if (!watch.count || watch.looks_left <= 0)
+    if (!(watch.count || references_are_watched()) || watch.looks_left <= 0)
         memcurve_agent_end_lines();
     else if (first_thread() != watch.newest_thread)
         set_tracers(on_event);
@@ -229,8 +232,8 @@ void memcurve_agent_add_probe(int holder, ProbeKind kind, PyObject *object, PyOb
 }
 
 int64_t memcurve_agent_watch_lines(PyObject *sightings, int64_t most_lines) {
-    if (!watch.count || !python_has_layout() || has_other_tracer()) {
-        drop_probes(-1);
+    if (!(watch.count || references_are_watched()) || !python_has_layout() || has_other_tracer()) {
+        memcurve_agent_end_lines();
         return false;
     }
     py.Py_IncRef(sightings);

@@ -25,6 +25,8 @@ enum {
 enum { THREAD_NEXT = 8, MAX_THREADS = 1024, MAX_DEPTH = 1024 };
 
 static const char AUTOGRAD_THREAD[] = "pt_autograd_", BACKWARD_FUNCTION[] = "_engine_run_backward";
+/* Before PyTorch 2.3 the engine was called straight from here. */
+static const char OLD_BACKWARD_FUNCTION[] = "backward";
 
 /* Byte offsets on 64-bit builds, from each version's headers. The tests try every version that is installed. */
 typedef struct {
@@ -220,7 +222,7 @@ static bool waits_in_backward(uintptr_t frame) {
     char function[sizeof BACKWARD_FUNCTION + 8];
     RawPythonFrame raw;
     return frame && read_frame(frame, &raw) && python_string(raw.function, function, sizeof function) &&
-           strcmp(function, BACKWARD_FUNCTION) == 0;
+           (strcmp(function, BACKWARD_FUNCTION) == 0 || strcmp(function, OLD_BACKWARD_FUNCTION) == 0);
 }
 
 /* The top frame of the thread that waits for this one. Where several wait, it could be any, and the others may move on

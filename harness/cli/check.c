@@ -1,11 +1,14 @@
 /* memcurve check PATH... and memcurve report DIR, which differ only in where the reports go. */
 #include "cli/commands.h"
+#include "pipeline/baseline.h"
 
 static Results *load(const Options *options, GError **error) {
     g_auto(Policy) rules;
     policy_init(&rules);
-    return options_policy(options, NULL, &rules, error)
-               ? results_load((char **)options->operands->pdata, &rules, &(LoadOptions){.log = options->log}, error)
+    g_autofree char *baseline = options->baseline ? baseline_text_at(options->baseline, error) : NULL;
+    return (baseline || !options->baseline) && options_policy(options, NULL, &rules, error)
+               ? results_load((char **)options->operands->pdata, &rules,
+                              &(LoadOptions){.log = options->log, .baseline = baseline}, error)
                : NULL;
 }
 

@@ -13,6 +13,8 @@ ExitStatus command_job(const Options *options, const Identity *identity, GError 
 ExitStatus command_watch(const Options *options, GError **error);
 ExitStatus command_check(const Options *options, GError **error);
 ExitStatus command_compare(const Options *options, GError **error);
+ExitStatus command_baseline(const Options *options, GError **error);
+ExitStatus command_bisect(const Options *options, const Identity *identity, GError **error);
 ExitStatus command_report(const Options *options, GError **error);
 ExitStatus command_list(GError **error);
 ExitStatus command_doctor(GError **error);

@@ -1,6 +1,7 @@
 /* A live run: claim the folder, watch the job, meet the other ranks, and report. */
 #include "cli/commands.h"
 #include "launch/meeting.h"
+#include "pipeline/baseline.h"
 #include "store/libraries.h"
 
 static ExitStatus report(const Options *options, const char *folder, GHashTable *unwritten, GError **error) {
@@ -33,12 +34,17 @@ ExitStatus live_run(const Options *options, const Identity *identity, LiveRun *r
     if ((plan->use_agent && !options->no_default_suppressions && !libraries_suppress_rings(policy, error)) ||
         !options_policy(options, run->scenario, policy, error))
         return EXIT_USAGE;
+    g_autofree char *baseline = options->baseline ? baseline_text_at(options->baseline, error) : NULL;
+    if (options->baseline && !baseline)
+        return EXIT_USAGE;
 
     g_autoptr(json_t) manifest =
         manifest_new(plan->command ? plan->command : (char *[]){NULL}, policy, identity->watchers);
     json_object_update(manifest, run->details);
     json_object_set_new(manifest, "agent", json_boolean(plan->use_agent));
     json_object_set_new(manifest, "job", json_string(identity->token));
+    if (baseline)
+        json_object_set_new(manifest, "baseline", json_string(baseline));
     FolderRequest request = {options->out,       run->name,
                              identity->token,    identity->lacks_number ? FOLDER_ANY_WATCHER : identity->watcher,
                              identity->watchers, options->force};

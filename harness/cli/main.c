@@ -26,6 +26,10 @@ static ExitStatus dispatch(const Options *options, const Identity *identity, GEr
         return command_check(options, error);
     case COMMAND_COMPARE:
         return command_compare(options, error);
+    case COMMAND_BASELINE:
+        return command_baseline(options, error);
+    case COMMAND_BISECT:
+        return command_bisect(options, identity, error);
     case COMMAND_REPORT:
         return command_report(options, error);
     case COMMAND_SUITE:

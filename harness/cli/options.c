@@ -64,6 +64,12 @@ static gboolean take_option(const char *word, const char *value, gpointer data, 
     g_ptr_array_add(reading->given, (Option *)option);
     if (option->value && !(value && *value))
         return error_set(error, "--%s needs a value: %s", option->name, option->value);
+    if (option->commands & COMMAND_BISECT && option->commands & COMMAND_JOB && !(option->commands & COMMAND_SUITE)) {
+        /* Each run has another working folder. */
+        g_autofree char *whole =
+            g_strcmp0(option->value, "FILE") == 0 ? g_canonicalize_filename(value, NULL) : g_strdup(value);
+        g_ptr_array_add(reading->options->passed_on, g_strconcat("--", option->name, whole ? "=" : NULL, whole, NULL));
+    }
     return option->take(option, reading->options, g_intern_string(value), error) ||
            error_within(error, "--%s %s", option->name, value);
 }
@@ -92,7 +98,7 @@ static bool find_command(Options *options, size_t *index, GError **error) {
             *index = i;
     options->command = options->name || options->job ? COMMANDS[*index].command : 0;
     /* After a command that takes paths, "--" only ends the options. */
-    for (; COMMANDS[*index].word && options->job && *options->job; options->job++)
+    for (; COMMANDS[*index].word && options->command != COMMAND_BISECT && options->job && *options->job; options->job++)
         g_ptr_array_add(options->operands, *options->job);
     guint operands = options->operands->len;
     g_ptr_array_add(options->operands, NULL);
@@ -114,6 +120,7 @@ bool options_parse(Options *options, int argc, char **argv, GError **error) {
     *options = (Options){.operands = g_ptr_array_new(),
                          .limits_files = g_ptr_array_new(),
                          .suppressions_files = g_ptr_array_new(),
+                         .passed_on = g_ptr_array_new_with_free_func(g_free),
                          .log.columns = g_ptr_array_new(),
                          .variant = "leaky",
                          .backend = "auto"};
@@ -150,6 +157,7 @@ void options_clear(Options *options) {
     g_ptr_array_unref(options->limits_files);
     g_ptr_array_unref(options->suppressions_files);
     g_ptr_array_unref(options->log.columns);
+    g_ptr_array_unref(options->passed_on);
     policy_clear(&options->rules);
 }
 

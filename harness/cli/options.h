@@ -16,6 +16,8 @@ typedef enum {
     COMMAND_LIST = 1 << 6,
     COMMAND_DOCTOR = 1 << 7,
     COMMAND_SUITE = 1 << 8,
+    COMMAND_BASELINE = 1 << 9,
+    COMMAND_BISECT = 1 << 10,
 } Command;
 
 /* Strings are interned, or point into argv. */
@@ -33,7 +35,11 @@ typedef struct {
     Format format;
     Policy rules; /* from options alone; the files' come before them */
     GPtrArray *limits_files, *suppressions_files;
+    const char *baseline;
     LogOptions log;
+
+    const char *good, *bad, *package;
+    GPtrArray *passed_on; /* the words of the options that a bisection gives to each run */
 
     const char *variant, *backend, *twist;
     gint64 steps, epochs, seed, devices, scale; /* 0 where not given */

@@ -1,12 +1,10 @@
 /* memcurve suite [SCENARIO...] */
-#include <fcntl.h>
 #include <math.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "launch/child.h"
 #include "launch/job.h"
 #include "probe/machine.h"
 #include "store/suite.h"
@@ -121,42 +119,19 @@ static double steps_needed(const SuiteCase *run, const char *folder) {
     return enough;
 }
 
-/* Returns false if a signal came, which has then been passed on. */
-static bool await(GPid launcher, const sigset_t *signals) {
-    bool undisturbed = true;
-    for (siginfo_t signal; waitpid(launcher, NULL, WNOHANG) == 0;) {
-        if (sigtimedwait(signals, &signal, &(struct timespec){.tv_nsec = 10000000}) < 0)
-            continue;
-        if (signal.si_code != SI_KERNEL) /* a terminal has signalled the whole group */
-            kill(launcher, signal.si_signo);
-        undisturbed = false;
-    }
-    return undisturbed;
-}
-
-static void unblock_signals(gpointer signals) {
-    sigprocmask(SIG_UNBLOCK, signals, NULL);
-}
-
-static bool run_case(SuiteCase *run, const Options *options, char **launcher, const char *suite, sigset_t *signals,
-                     GError **error) {
+static bool run_case(SuiteCase *run, const Options *options, char **launcher, const char *suite, GError **error) {
     g_autofree char *folder = g_build_filename(suite, run->name, NULL),
                     *log = g_build_filename(folder, "output.txt", NULL);
     g_auto(GStrv) command = command_of(run, options, launcher, folder), environment = launch_environment();
     if (!folder_for_reports(folder, true, error))
         return false;
     folder_remove_run(folder); /* or a launch that fails would be scored by an earlier suite's results */
-    int output = open(log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
     gint64 began = g_get_monotonic_time();
-    GPid pid = 0;
-    bool started = g_spawn_async_with_fds(NULL, command, environment, G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD,
-                                          unblock_signals, signals, &pid, -1, output, output, error);
-    if (output >= 0)
-        close(output);
-    if (!started)
-        return error_within(error, "--launcher");
-    if (!await(pid, signals))
-        return error_set(error, "the suite was interrupted in %s", run->name);
+    g_auto(ChildResult) result;
+    g_autoptr(GError) unrun = NULL;
+    if (!child_run(&(Child){command, environment, NULL, log}, &result, &unrun))
+        return child_was_interrupted() ? error_set(error, "the suite was interrupted in %s", run->name)
+                                       : error_set(error, "--launcher: %s", unrun->message);
     run->seconds = (double)(g_get_monotonic_time() - began) / G_USEC_PER_SEC;
     run->results = judge(folder, 0, NULL);
     run->error = run->results ? NULL : g_strdup_printf("it left no results; see %s/output.txt", run->name);
@@ -222,16 +197,12 @@ ExitStatus command_suite(const Options *options, const Identity *identity, GErro
         !folder_claim(&folder, &(FolderRequest){options->out, "suite", identity->token, 0, 1, options->force}, NULL,
                       error))
         return EXIT_USAGE;
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    child_catch_signals();
     g_autoptr(GError) stopped = NULL;
     guint done = 0;
     for (; done < cases->len; done++) {
         show_progress(cases, done);
-        if (!run_case(&g_array_index(cases, SuiteCase, done), options, launcher, folder.path, &signals, &stopped))
+        if (!run_case(&g_array_index(cases, SuiteCase, done), options, launcher, folder.path, &stopped))
             break;
     }
     show_progress(cases, cases->len);

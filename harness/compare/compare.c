@@ -2,158 +2,122 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
-/* Two runs' levels differ by up to so many floors of an exact metric, or so many times what a polled one wanders by;
- * and in a large job by these shares of the level. */
-static const double EXACT_FLOORS = 4, POLLED_WANDERS = 1.25, EXACT_SHARE = 0.01, POLLED_SHARE = 0.05;
-/* Their peaks differ by these further shares of a peak's height, and their rates by this share beyond their intervals.
- */
-static const double EXACT_PEAK_SHARE = 0.1, POLLED_PEAK_SHARE = 0.5, RATE_TOLERANCE = 0.1;
-
-const char *measure_name(Measure measure) {
-    static const char *const NAMES[] = {"level", "peak", "rate"};
-    return NAMES[measure];
-}
-
-void comparison_clear(Comparison *comparison) {
+void comparison_free(Comparison *comparison) {
+    g_array_unref(comparison->regressions);
     g_array_unref(comparison->differences);
-    g_ptr_array_unref(comparison->notices);
+    g_ptr_array_unref(comparison->missing);
+    g_ptr_array_unref(comparison->gone);
+    baseline_free(comparison->base);
+    baseline_free(comparison->new);
+    g_free(comparison);
 }
 
-/* The same rank, or else the first: the baseline may have had fewer. */
-static const Ruling *counterpart(const GPtrArray *other, const Ruling *ruling, bool any_rank) {
-    const Ruling *first = NULL;
-    for (guint i = 0; i < other->len; i++) {
-        const Ruling *candidate = other->pdata[i];
-        if (candidate->curve->name == ruling->curve->name && candidate->curve->rank == ruling->curve->rank)
-            return candidate;
-        bool both_own = ruling->curve->metric.device == ruling->curve->own_device &&
-                        candidate->curve->metric.device == candidate->curve->own_device;
-        if (!first && any_rank &&
-            (ruling->curve->metric.device >= 0 ? both_own && candidate->curve->metric.role == ruling->curve->metric.role
-                                               : candidate->curve->name == ruling->curve->name))
-            first = candidate;
+static const Figure *find_other(const Baseline *baseline, const Figure *figure, Measure measure) {
+    return baseline_find(baseline, &(Figure){figure->rank, figure->metric, .measure = measure});
+}
+
+static bool has_metric(const Baseline *baseline, const Figure *figure) {
+    return find_other(baseline, figure, MEASURE_LEVEL) || find_other(baseline, figure, MEASURE_PEAK);
+}
+
+/* A baseline that grows stands higher the longer it runs, which is no news. */
+static double from_running_longer(const Baseline *base, const Figure *figure) {
+    const Figure *rate = find_other(base, figure, MEASURE_RATE);
+    return rate ? fmax((rate->value + rate->tolerance) *
+                           fdim(figure->ruling->account->end_at[rate->per], rate->length) * (rate->value > 0),
+                       0)
+                : 0;
+}
+
+static Difference difference_of(const Baseline *base, const Figure *old, const Figure *figure) {
+    const Ruling *ruling = figure->ruling;
+    Difference difference = {figure, old, ruling, figure->phase, old->per, old->value, .value = figure->value};
+    if (figure->measure == MEASURE_RATE) {
+        double pace = ruling->account->pace[old->per];
+        difference.phase = ruling->growing ? ruling->growth_phase : NULL;
+        difference.value *= pace;
+        difference.tolerance = old->tolerance + figure->noise * pace;
+    } else {
+        difference.tolerance = fmax(old->tolerance, figure->noise) + from_running_longer(base, figure);
     }
-    return first;
+    if (figure->measure == MEASURE_PEAK && !figure->phase)
+        difference.phase = ruling->curve->peak_phase;
+    if (difference_gain(&difference) > difference.tolerance)
+        difference.verdict =
+            ruling->kind == KIND_RETENTION && figure->measure == MEASURE_RATE ? VERDICT_WARN : VERDICT_FAIL;
+    return difference;
 }
 
-static bool has_rank(const GPtrArray *rulings, int rank) {
-    for (guint i = 0; i < rulings->len; i++)
-        if (((const Ruling *)rulings->pdata[i])->curve->rank == rank)
-            return true;
-    return false;
+static bool is_on_another_device(const Figure *figure) {
+    const CurveSummary *curve = figure->ruling->curve;
+    return curve->own_device >= 0 && curve->metric.device >= 0 && curve->metric.device != curve->own_device;
 }
 
-static void record(Comparison *comparison, Difference difference) {
-    if (isnan(difference.base) || isnan(difference.value))
-        return;
-    if (difference.value - difference.base > difference.tolerance)
-        difference.verdict = difference.ruling->kind == KIND_RETENTION && difference.measure == MEASURE_RATE
-                                 ? VERDICT_WARN
-                                 : VERDICT_FAIL;
-    comparison->verdict = MAX(comparison->verdict, difference.verdict);
-    g_array_append_val(comparison->differences, difference);
+static void note_once(GPtrArray *names, const char *name) {
+    if (!g_ptr_array_find(names, name, NULL))
+        g_ptr_array_add(names, (gpointer)name);
 }
 
-/* Two runs of one job differ by their own unsteadiness, and by what their allocators happened to keep. */
-static double level_tolerance(const Ruling *base, const Ruling *new, double level) {
-    const RoleTraits *traits = metric_traits(new->curve->metric.role);
-    double between_runs = !traits->is_bytes ? traits->floor
-                          : traits->is_exact
-                              ? EXACT_FLOORS * traits->floor
-                              : POLLED_WANDERS * MIN(traits->wander, metric_least_large(new->curve->metric.role));
-    return MAX(between_runs, (traits->is_exact ? EXACT_SHARE : POLLED_SHARE) * level) +
-           MAX(ruling_trend(base)->spread, new->growing ? 0 : ruling_trend(new)->spread);
+/* The highest peak stands once, with its phase, where both have that. */
+static bool is_repeated(const Comparison *comparison, const Figure *figure, const Figure *old) {
+    Figure in_phase = *figure;
+    in_phase.phase = figure->ruling->curve->peak_phase;
+    const Figure *other = figure->measure == MEASURE_PEAK && !figure->phase && in_phase.phase
+                              ? baseline_find(comparison->base, &in_phase)
+                              : NULL;
+    return other && other->value >= old->value - old->tolerance && baseline_find(comparison->new, &in_phase);
 }
 
-/* Exact peaks are caught as they happen. Others are polled, and the baseline may have missed one. */
-static double peak_tolerance(const Ruling *base, const Ruling *new, double base_peak, double new_peak) {
-    double tolerance = level_tolerance(base, new, base_peak), transient = MAX(new_peak - new->level, 0);
-    return tolerance +
-           transient * (metric_traits(new->curve->metric.role)->is_exact ? EXACT_PEAK_SHARE : POLLED_PEAK_SHARE);
-}
-
-static void compare_rates(Comparison *comparison, const Ruling *base, const Ruling *new) {
-    double pace = base->account->pace[new->account->stretch.axis];
-    Difference difference = {new,
-                             new->growing ? new->growth_phase : NULL,
-                             MEASURE_RATE,
-                             base->rate / base->account->pace[base->per] * pace,
-                             new->rate / new->account->pace[new->per],
-                             .tolerance = INFINITY};
-    if (new->growing)
-        difference.tolerance = (new->rate_high - new->rate) / new->account->pace[new->per] +
-                               ruling_trend(base)->rate.margin *pace + RATE_TOLERANCE *fabs(difference.base);
-    record(comparison, difference);
-}
-
-static bool has_live_bytes(const GPtrArray *rulings, const Ruling *ruling) {
-    for (guint i = 0; i < rulings->len; i++) {
-        const Ruling *other = rulings->pdata[i];
-        if (other->curve->rank == ruling->curve->rank && other->curve->metric.role == ROLE_HEAP)
-            return true;
+static void add_difference(Comparison *comparison, const Figure *figure) {
+    const Ruling *ruling = figure->ruling;
+    const Figure *old = baseline_find(comparison->base, figure);
+    bool is_new = !old && !figure->phase && !has_metric(comparison->base, figure);
+    Difference difference = {.value = NAN};
+    if (old && !is_repeated(comparison, figure, old)) {
+        difference = difference_of(comparison->base, old, figure);
+    } else if (is_new && !is_on_another_device(figure)) {
+        note_once(comparison->missing, figure->metric);
+    } else if (is_new && figure->measure == MEASURE_LEVEL) {
+        double floor = metric_traits(ruling->curve->metric.role)->floor;
+        difference = (Difference){figure,
+                                  NULL,
+                                  ruling,
+                                  ruling->account->level_phase,
+                                  .value = figure->value,
+                                  .tolerance = floor,
+                                  .verdict = figure->value > floor ? VERDICT_FAIL : VERDICT_PASS};
     }
-    return false;
+    if (!isnan(difference.value))
+        g_array_append_val(comparison->differences, difference);
 }
 
-static void compare_rulings(Comparison *comparison, const Ruling *base, const Ruling *new, bool polled_peaks) {
-    const RoleTraits *traits = metric_traits(new->curve->metric.role);
-    compare_rates(comparison, base, new);
-    /* A baseline that grows stands higher the longer it runs, which is no news. */
-    double longer =
-        base->growing
-            ? MAX(ruling_trend(new)->end / base->account->pace[new->account->stretch.axis] - ruling_trend(base)->end,
-                  0) *
-                  ruling_trend(base)->rate.value
-            : 0;
-    longer = isnan(longer) ? 0 : longer;
-    record(comparison, (Difference){new, NULL, MEASURE_LEVEL, base->level, new->level,
-                                    .tolerance = level_tolerance(base, new, base->level) + longer});
-    if (traits->is_exact || polled_peaks)
-        record(comparison,
-               (Difference){new, new->curve->peak_phase, MEASURE_PEAK, base->curve->peak, new->curve->peak,
-                            .tolerance = peak_tolerance(base, new, base->curve->peak, new->curve->peak) + longer});
-    for (const PhaseSummary *phase = new->curve->phases; phase < new->curve->phases + new->curve->phase_count; phase++)
-        for (const PhaseSummary *old = base->curve->phases; old < base->curve->phases + base->curve->phase_count; old++)
-            if (phase->name && g_strcmp0(phase->name, old->name) == 0 && traits->is_bytes)
-                record(comparison, (Difference){new, phase->name, MEASURE_LEVEL, old->level, phase->level,
-                                                .tolerance = level_tolerance(base, new, old->level) + longer});
+/* In tolerances. Only exact figures count, and growth that has stopped. */
+static double fall_of(const Difference *difference) {
+    const RoleTraits *traits = metric_traits(difference->ruling->curve->metric.role);
+    bool counts = traits->is_bytes && (difference->figure->measure == MEASURE_RATE || traits->is_exact);
+    return counts ? -difference_gain(difference) / fmax(difference->tolerance, 1) : 0;
 }
 
-Comparison compare_runs(const GPtrArray *base, const GPtrArray *new) {
-    Comparison comparison = {g_array_new(FALSE, FALSE, sizeof(Difference)), g_ptr_array_new_with_free_func(g_free),
-                             VERDICT_PASS};
-    int compared = 0;
-    for (guint i = 0; i < new->len; i++) {
-        const Ruling *ruling = new->pdata[i];
-        const RoleTraits *traits = metric_traits(ruling->curve->metric.role);
-        const Ruling *old = counterpart(base, ruling, !has_rank(base, ruling->curve->rank));
-        if (!traits->is_gated)
-            continue;
-        if (!old && ruling->curve->own_device >= 0 && traits->on_device &&
-            ruling->curve->metric.device != ruling->curve->own_device) {
-            record(&comparison, (Difference){ruling, ruling->account->level_phase, MEASURE_LEVEL, 0, ruling->level,
-                                             .tolerance = traits->floor});
-        } else if (!old) {
-            text_note(comparison.notices, "%s is not in the baseline", ruling->curve->name);
-        } else if (ruling_trend(old)->shape == SHAPE_TOO_SHORT || ruling_trend(ruling)->shape == SHAPE_TOO_SHORT) {
-            text_note(comparison.notices, "%s: a run is too short to compare", ruling->curve->name);
-        } else {
-            guint first = comparison.differences->len;
-            compare_rulings(&comparison, old, ruling,
-                            traits->is_bytes && (traits->on_device || !has_live_bytes(new, ruling)));
-            for (guint j = first; j < comparison.differences->len; j++)
-                g_array_index(comparison.differences, Difference, j).counterpart = old;
-            compared += traits->is_bytes;
-        }
+Comparison *compare(Baseline *base, Baseline *new) {
+    Comparison *comparison = g_new(Comparison, 1);
+    *comparison = (Comparison){base, new, g_array_new(FALSE, FALSE, sizeof(Difference)), .missing = g_ptr_array_new(),
+                               .gone = g_ptr_array_new()};
+    const Figure *figure = NULL;
+    for (guint i = 0; (figure = figure_at(new, i)); i++)
+        add_difference(comparison, figure);
+    for (guint i = 0; (figure = figure_at(base, i)); i++)
+        if (!has_metric(new, figure))
+            note_once(comparison->gone, figure->metric);
+    bool has_level = false;
+    const Difference *difference = NULL;
+    for (guint i = 0; (difference = difference_at(comparison, i)); i++) {
+        has_level |= difference->figure->measure == MEASURE_LEVEL &&
+                     metric_traits(difference->ruling->curve->metric.role)->is_bytes;
+        comparison->verdict = MAX(comparison->verdict, difference->verdict);
+        if (fall_of(difference) > (comparison->improved ? fall_of(comparison->improved) : 1))
+            comparison->improved = difference;
     }
-    for (guint i = 0; i < base->len; i++) {
-        const Ruling *old = base->pdata[i];
-        if (!counterpart(new, old, true))
-            text_note(comparison.notices, "%s is only in the baseline", old->curve->name);
-    }
-    if (!compared)
-        comparison.verdict = MAX(comparison.verdict, VERDICT_INCONCLUSIVE);
+    comparison->verdict = MAX(comparison->verdict, has_level ? VERDICT_PASS : VERDICT_INCONCLUSIVE);
+    comparison->regressions = regressions_find(comparison);
     return comparison;
 }

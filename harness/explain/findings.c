@@ -291,6 +291,9 @@ static Finding *finding_of(GPtrArray *group, bool is_emulated) {
         finding->holdings = holdings_of_ruling(lead->ruling);
     else if (speaker->fate || is_over_a_ceiling(speaker))
         finding->holdings = holdings_at_end(speaker->limited);
+    if (lead->topic == TOPIC_GROWTH)
+        finding->blame =
+            blame_find(lead->ruling->curve->ledger, lead->owner, finding_origin(finding), finding_holder(finding));
     for (guint i = 0; (part = cause_part(speaker, i)); i++)
         add_effect(finding, part);
     for (guint i = 0; i < group->len; i++)

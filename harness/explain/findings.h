@@ -3,6 +3,7 @@
 #ifndef MEMCURVE_FINDINGS_H
 #define MEMCURVE_FINDINGS_H
 
+#include "explain/blame.h"
 #include "explain/holdings.h"
 
 typedef enum {
@@ -43,7 +44,8 @@ typedef struct {
     Part held;               /* the part whose holder is shown; it has no owner where there is none */
     const char *targets;     /* what growing descriptors point to, or NULL. Interned. */
     Holdings holdings;       /* at the peak or the death that it is about; else empty */
-    bool is_emulated;        /* its devices are */
+    Blame blame;
+    bool is_emulated; /* its devices are */
 } Finding;
 
 /* Appends the decision's findings, which point into it. */
@@ -76,7 +78,7 @@ static inline const Holder *finding_holder(const Finding *finding) {
 
 /* Whether a whole search found no Python object that holds it. */
 static inline bool finding_is_native(const Finding *finding) {
-    return finding->lead.owner->is_native && !finding_holder(finding);
+    return finding->lead.owner->unheld && !finding_holder(finding);
 }
 
 /* Whether it says that nothing was watched for long enough. */

@@ -66,8 +66,6 @@ double line_gain(const Draft *draft, const CodeLine *line, double from, double t
 /* Adds a line's part to a list of Origin, in which each site stands once. */
 void origins_add(GArray *origins, const CodeLine *line, double rate);
 void origins_sort(GArray *origins);
-/* An array of LineAmount. */
-GArray *lines_largest(const RankCurves *rank);
 
 static inline CodeLine *line_at(const GArray *lines, guint index) {
     return lines && index < lines->len ? &g_array_index(lines, CodeLine, index) : NULL;

@@ -301,9 +301,11 @@ static CodeLine *unheld_line(const Division *division, const Claim *claim, doubl
 void holders_take_rest(Division *division, const GArray *claims, double rate) {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     const Claim *claim = NULL;
+    const Holder *none = NULL;
     double unheld = 0;
     for (guint i = 0; (claim = claim_at(claims, i)); i++) {
         unheld += claim->holder->kind == HOLDER_NONE ? claim->rate : 0;
+        none = claim->holder->kind == HOLDER_NONE && !(none && none->retained_at) ? claim->holder : none;
         if (is_unbounded(claim) && claim->left >= LEAST_SHARE * rate)
             g_ptr_array_add(candidates, (gpointer)claim);
     }
@@ -323,7 +325,7 @@ void holders_take_rest(Division *division, const GArray *claims, double rate) {
         rate -= line->left;
         division_take(division, division_add(division, rest), line, line->left);
     }
-    rest.is_native = !candidates->len && unheld >= LEAST_OF_PART * rate && rate > 0;
+    rest.unheld = !candidates->len && unheld >= LEAST_OF_PART * rate && rate > 0 ? none : NULL;
     Share *share = division_add(division, main ? owner_of(division, main) : rest);
     for (guint i = 0; (line = line_at(division->draft->lines, i)); i++)
         division_take(division, share, line, MIN(line->left, fdim(rate, share->owner.rate)));

@@ -142,15 +142,16 @@ static void draft_clear(gpointer data) {
 
 RankLedger *ledger_make(const RankCurves *rank, const char *source, const Policy *policy) {
     const Curve *files = rank_curve_of(rank, ROLE_FILE);
+    GArray *packages = packages_from_events(rank->events);
     RankLedger *ledger = g_new(RankLedger, 1);
     *ledger = (RankLedger){.rank = rank->rank,
                            .source = source,
                            .host = rank->host,
                            .is_log = rank->source != NULL,
                            .curves = g_new(CurveSummary, rank->curves->len + 1),
-                           .peaks = peaks_make(rank, policy),
+                           .peaks = peaks_make(rank, packages, policy),
                            .holders = g_ptr_array_ref(rank->holders),
-                           .largest_lines = lines_largest(rank),
+                           .packages = packages,
                            .mapped_files = files ? files->most_own_gain : 0,
                            .death = rank->death};
     g_autoptr(GArray) program_ends = programs_find(rank), drafts = g_array_new(FALSE, FALSE, sizeof(Draft));
@@ -195,6 +196,6 @@ void ledger_free(RankLedger *ledger) {
     g_free(ledger->curves);
     g_array_unref(ledger->peaks);
     g_ptr_array_unref(ledger->holders);
-    g_array_unref(ledger->largest_lines);
+    g_array_unref(ledger->packages);
     g_free(ledger);
 }

@@ -8,6 +8,7 @@
 
 #include "detect/trend.h"
 #include "ledger/peaks.h"
+#include "model/package.h"
 #include "model/phase.h"
 #include "model/policy.h"
 #include "model/rank.h"
@@ -66,6 +67,7 @@ typedef struct {
     Stack *stack;       /* the fastest-growing of the line's */
     double rate, share; /* the share is of its owner's rate, or among an account's lines of all that is not excused */
     const char *excuse; /* a suppression's reason, or NULL */
+    bool is_visible;    /* its blocks are of a kind that the search for holders can weigh */
 } Origin;
 
 enum { OWNER_MAX_ORIGINS = 8 };
@@ -80,7 +82,7 @@ typedef struct {
     int origin_count;
     const Holder *holder;           /* or NULL */
     double holder_rate, items_rate; /* by the holder's own count; the second is 0 if it does not grow by items */
-    bool is_native;                 /* the job's Python objects were searched, and none of them holds it */
+    const Holder *unheld;           /* the sighting that no Python object holds it, or NULL */
     const LibraryStore *store;      /* or NULL */
     Bound bound;
 } Owner;
@@ -165,23 +167,16 @@ struct Account {
     GString *trace; /* how all this was found; NULL unless the policy asks for it */
 };
 
-/* The most that the stacks of one line ever held. Strings are interned. */
-typedef struct {
-    Metric metric;
-    const char *site, *function;
-    double amount;
-} LineAmount;
-
 struct RankLedger {
     int rank;
     const char *source, *host; /* the first as in CurveSummary; ranks of different sources have nothing in common */
     bool is_log;               /* of another tool, whose clock and steps may mean anything */
     CurveSummary *curves;      /* inner metrics before outer ones */
     int curve_count;
-    GArray *peaks;         /* Peak */
-    GPtrArray *holders;    /* Holder: every sighting */
-    GArray *largest_lines; /* LineAmount */
-    double mapped_files;   /* the most that was resident of files other than imported code */
+    GArray *peaks;       /* Peak */
+    GPtrArray *holders;  /* Holder: every sighting */
+    GArray *packages;    /* Package */
+    double mapped_files; /* the most that was resident of files other than imported code */
     Death death;
 };
 

@@ -4,8 +4,7 @@
 #include "ledger/draft.h"
 
 enum {
-    SAMPLES = 96,             /* of a line over a stretch: about as many as are recorded */
-    MAX_LARGEST_OF_ROLE = 64, /* lines that are kept for comparing runs */
+    SAMPLES = 96, /* of a line over a stretch: about as many as are recorded */
 };
 /* A stack has a rate if its slope is so many standard errors. */
 static const double SLOPE_ERRORS = 2;
@@ -240,6 +239,7 @@ static int faster_first(gconstpointer a, gconstpointer b) {
 void origins_add(GArray *origins, const CodeLine *line, double rate) {
     Origin added = line->origin;
     added.rate = rate;
+    added.is_visible = line->is_visible;
     added.excuse = line->suppression ? line->suppression->reason : NULL;
     for (guint i = 0; i < origins->len; i++) {
         Origin *origin = &g_array_index(origins, Origin, i);
@@ -285,42 +285,4 @@ void lines_measure(Draft *draft) {
         origin->share = origin->excuse ? NAN : origin->rate / (total - excused);
         stack_ref(origin->stack);
     }
-}
-
-static int by_metric_and_site(gconstpointer a, gconstpointer b) {
-    const LineAmount *first = a, *second = b;
-    int order = memcmp(&first->metric, &second->metric, sizeof first->metric);
-    return order ? order : strcmp(first->site, second->site);
-}
-
-static int larger_first(gconstpointer a, gconstpointer b) {
-    const LineAmount *first = a, *second = b;
-    return (first->amount < second->amount) - (first->amount > second->amount);
-}
-
-GArray *lines_largest(const RankCurves *rank) {
-    GArray *lines = g_array_new(FALSE, FALSE, sizeof(LineAmount));
-    for (guint i = 0; i < rank->sites->len; i++) {
-        const SiteCurve *site = rank->sites->pdata[i];
-        const OwnedFrame *frame = stack_site_frame(site->stack);
-        LineAmount line = {metric_from_name(site->metric), site->site, frame ? frame->frame.function : "", 0};
-        for (guint j = 0; j < site->readings->len; j++)
-            line.amount = MAX(line.amount, g_array_index(site->readings, SiteReading, j).bytes);
-        g_array_append_val(lines, line);
-    }
-    g_array_sort(lines, by_metric_and_site);
-    LineAmount *all = (LineAmount *)lines->data;
-    guint count = 0, kept = 0;
-    for (guint i = 0; i < lines->len; i++) {
-        if (count && by_metric_and_site(&all[count - 1], &all[i]) == 0)
-            all[count - 1].amount += all[i].amount;
-        else
-            all[count++] = all[i];
-    }
-    g_array_sort(g_array_set_size(lines, count), larger_first);
-    int of_role[ROLE_COUNT] = {0};
-    for (guint i = 0; i < count; i++)
-        if (of_role[all[i].metric.role]++ < MAX_LARGEST_OF_ROLE)
-            all[kept++] = all[i];
-    return g_array_set_size(lines, kept);
 }

@@ -63,7 +63,6 @@ static void keep_stacks(PeakOwner *owner, const Entry *entries, guint count, dou
     owner->stacks = g_new(StackBytes, kept);
     for (guint i = 0; i < kept; i++)
         owner->stacks[i] = (StackBytes){stack_ref(entries[i].stack), entries[i].owner.bytes};
-    owner->package = stack_package(entries->stack);
 }
 
 static Peak peak_of(const RecordedPeak *recorded, Purposes *purposes, bool is_detailed) {
@@ -128,12 +127,14 @@ static double highest_before(const RankCurves *rank, const Peak *peak) {
     return highest;
 }
 
-GArray *peaks_make(const RankCurves *rank, const Policy *policy) {
+GArray *peaks_make(const RankCurves *rank, const GArray *packages, const Policy *policy) {
     GArray *peaks = g_array_new(FALSE, FALSE, sizeof(Peak));
     g_array_set_clear_func(peaks, peak_clear);
     g_autoptr(Purposes) purposes = purposes_new(policy);
     for (guint i = 0; i < rank->peaks->len; i++) {
         Peak peak = peak_of(&g_array_index(rank->peaks, RecordedPeak, i), purposes, rank->rank < DETAILED_RANKS);
+        for (PeakOwner *owner = peak.owners; owner != peak.owners + peak.owner_count; owner++)
+            owner->package = package_text(packages_called(packages, owner->stacks->stack));
         peak.highest_before = highest_before(rank, &peak);
         g_array_append_val(peaks, peak);
     }

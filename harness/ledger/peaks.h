@@ -38,7 +38,7 @@ typedef struct {
 } Peak;
 
 /* An array of Peak that owns them: inner metrics before outer ones, and each metric's in the order of time. */
-GArray *peaks_make(const RankCurves *rank, const Policy *policy);
+GArray *peaks_make(const RankCurves *rank, const GArray *packages, const Policy *policy);
 
 static inline const Peak *peak_at(const GArray *peaks, guint index) {
     return index < peaks->len ? &g_array_index(peaks, Peak, index) : NULL;

@@ -14,7 +14,8 @@ typedef enum {
     HOLDER_CHAIN,      /* one tensor, whose autograd graph lengthens */
     HOLDER_ARRAY,      /* one tensor, array or string that gets larger */
     HOLDER_ITERATOR,   /* itertools.cycle or tee, which keep what passes through them */
-    HOLDER_NONE,       /* no holder: a whole search found no Python object that grows as the process does */
+    HOLDER_NONE, /* no holder: a whole search found no Python object that grows as the process does. It has a line if a
+                    call there was seen to keep references. */
     HOLDER_KIND_COUNT
 } HolderKind;
 
@@ -32,11 +33,14 @@ typedef struct {
     int rank;
     const char *id; /* the same in each sighting of one holder in one process */
     HolderKind kind;
-    const char *path;        /* "trainer.callbacks[2].outputs" */
-    const char *type;        /* "list" */
-    const char *file;        /* in which the path starts, or NULL */
-    const char *modules;     /* of its items' classes, or NULL */
-    const char *function;    /* whose local variable the path starts at, or NULL */
+    const char *path;     /* "trainer.callbacks[2].outputs" */
+    const char *type;     /* "list" */
+    const char *file;     /* in which the path starts, or NULL */
+    const char *modules;  /* of its items' classes, or NULL */
+    const char *library;  /* a file of the installed package whose container it is, or whose call keeps it; or NULL */
+    bool is_private;      /* it lies in that package's own variables or private attributes */
+    const char *reset;    /* the path of a metric that it is a part of, or NULL */
+    const char *function; /* whose local variable the path starts at, or NULL */
     const char *retained_at; /* "FILE:LINE" of the user's line that adds to it, or NULL */
     const char *code;        /* the text of that line, or NULL */
     bool in_worker;          /* a process other than the one that marks the steps */

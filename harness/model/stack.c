@@ -86,22 +86,6 @@ const char *stack_library(const Stack *stack) {
     return NULL;
 }
 
-static const char *package_of(const Frame *frame) {
-    static const char INSTALLED[] = "-packages/";
-    const char *folder = g_strrstr(*frame->module ? frame->module : frame->file, INSTALLED);
-    g_autofree char *name =
-        folder ? g_strndup(folder + strlen(INSTALLED), strcspn(folder + strlen(INSTALLED), "/.")) : NULL;
-    return name && *name && strcmp(name, "memcurve") != 0 ? g_intern_string(name) : NULL;
-}
-
-const char *stack_package(const Stack *stack) {
-    const OwnedFrame *site = stack_site_frame(stack);
-    const char *package = NULL;
-    for (size_t depth = site ? (size_t)(site - stack->frames) + 1 : 0; depth > 0 && !package; depth--)
-        package = package_of(&stack->frames[depth - 1].frame);
-    return package;
-}
-
 bool stack_matches(const Stack *stack, const char *pattern) {
     g_autofree char *anywhere = g_strconcat("*", pattern, "*", NULL);
     for (size_t i = 0; i < stack->count; i++) {

@@ -50,9 +50,6 @@ const OwnedFrame *stack_site_frame(const Stack *stack);
 const char *stack_site(const Stack *stack);
 /* The library below the site in which the block was taken, or NULL. Interned. */
 const char *stack_library(const Stack *stack);
-/* The installed Python package that the site calls, or else that it is in, by the name of its folder; or NULL.
- * Interned. */
-const char *stack_package(const Stack *stack);
 /* Whether `pattern`, which may hold * and ?, is found in the text of any frame. */
 bool stack_matches(const Stack *stack, const char *pattern);
 

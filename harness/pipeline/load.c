@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "pipeline/baseline.h"
 #include "store/libraries.h"
 #include "store/purposes.h"
 
@@ -16,6 +17,7 @@ typedef struct {
 } Input;
 
 void results_free(Results *results) {
+    g_clear_pointer(&results->comparison, comparison_free);
     g_ptr_array_unref(results->rulings);
     g_ptr_array_unref(results->findings);
     g_ptr_array_unref(results->notices);
@@ -75,6 +77,18 @@ static Course course_of(const Run *run) {
     return strcmp(how, "failed") == 0 || strcmp(how, "out-of-memory") == 0 ? COURSE_FAILED : COURSE_STOPPED;
 }
 
+static void note_packages(json_t *manifest, const GPtrArray *ledgers) {
+    json_t *versions = json_object();
+    for (guint i = 0; i < ledgers->len; i++) {
+        const GArray *packages = ((const RankLedger *)ledgers->pdata[i])->packages;
+        for (const Package *package = (const Package *)packages->data, *end = package + packages->len; package != end;
+             package++)
+            if (!json_object_get(versions, package->name))
+                json_object_set_new(versions, package->name, json_text(package->version));
+    }
+    json_object_set_new(manifest, "packages", versions);
+}
+
 /* With `is_named` the folder is one of several, and its name goes with its rulings. */
 static bool load_run(Results *results, const Run *run, const Policy *rules, const LoadOptions *options,
                      Symbols *symbols, bool is_named, GError **error) {
@@ -100,6 +114,7 @@ static bool load_run(Results *results, const Run *run, const Policy *rules, cons
     if (!is_read)
         return false;
     manifest_complete(run->manifest, run->watchers);
+    note_packages(run->manifest, ledgers);
     troubles_add(results, run, ledgers, options->for_own_host);
     const Decision *decision =
         conclude(&input, course_of(run), g_strcmp0(json_get_text(run->manifest, "devices"), "emulated") == 0);
@@ -144,5 +159,14 @@ Results *results_load(char *const *paths, const Policy *rules, const LoadOptions
         if (!load_log(results, logs->pdata[i], rules, &options->log, error))
             return NULL;
     findings_sort(results->findings);
+    /* A job that is still running has yet to reach its level. */
+    const char *stored = json_is_object(json_object_get(results->manifest, "ended"))
+                             ? json_get_text(results->manifest, "baseline")
+                             : NULL;
+    const char *baseline = options->baseline ? options->baseline : options->ignores_baseline ? NULL : stored;
+    if (baseline && runs->len + logs->len > 1 && !error_set(error, "a baseline is held against one run at a time"))
+        return NULL;
+    if (baseline && !baseline_apply(results, baseline, error))
+        return NULL;
     return g_steal_pointer(&results);
 }

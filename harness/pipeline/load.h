@@ -10,6 +10,8 @@ typedef struct {
     double last_step;        /* a run is judged as if it had ended there; 0 for all of it */
     GHashTable *substitutes; /* see run_open() */
     bool for_own_host;       /* a live run, whose other hosts may be reporting in folders of their own */
+    const char *baseline;    /* the text of one, in place of that which is stored with the run; or NULL */
+    bool ignores_baseline;
 } LoadOptions;
 
 /* A run folder is judged by the rules stored in it, with `rules` on top. Folders that hold different hosts of one job

@@ -1,9 +1,12 @@
 #include "record/event_log.h"
 
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "model/package.h"
+#include "record/imports.h"
 #include "record/targets.h"
 
 /* Each kind has an allowance of its own, so that a flood of one cannot crowd out a job's last words. */
@@ -14,9 +17,10 @@ enum { BRIEF_UPDATES = 3 };
 struct EventLog {
     char *folder;
     int rank;
-    Appender *file;      /* made for the first event */
-    GHashTable *counts;  /* by kind */
-    GHashTable *targets; /* by process id */
+    Appender *file;       /* made for the first event */
+    GHashTable *counts;   /* by kind */
+    GHashTable *targets;  /* by process id */
+    GHashTable *packages; /* the texts that have been written; each worker tells of them again */
 };
 
 static GHashTable *new_targets_table(void) {
@@ -28,7 +32,8 @@ EventLog *event_log_new(const char *folder, int rank) {
     *log = (EventLog){.folder = g_strdup(folder),
                       .rank = rank,
                       .counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                      .targets = new_targets_table()};
+                      .targets = new_targets_table(),
+                      .packages = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return log;
 }
 
@@ -36,6 +41,7 @@ void event_log_free(EventLog *log) {
     g_clear_pointer(&log->file, appender_free);
     g_hash_table_unref(log->counts);
     g_hash_table_unref(log->targets);
+    g_hash_table_unref(log->packages);
     g_free(log->folder);
     g_free(log);
 }
@@ -77,6 +83,11 @@ static char *with_host_names(Peer *peer, const char *text) {
     return g_regex_replace_eval(quoted, text, -1, 0, 0, add_host_name, peer, NULL);
 }
 
+static void write_package(EventLog *log, const double at[AXIS_COUNT], const char *text) {
+    if (g_hash_table_size(log->packages) < MAX_EVENTS_OF_A_KIND && g_hash_table_add(log->packages, g_strdup(text)))
+        event_log_add(log, at, EVENT_PACKAGE, text);
+}
+
 static void write_sent(EventLog *log, Peer *peer, const double rank_at[AXIS_COUNT], gint64 start_ns) {
     for (SentEvent sent; peer_next_event(peer, &sent);) {
         bool takes_steps = sent.step > 0; /* a worker does not, and stands where its rank does */
@@ -84,7 +95,13 @@ static void write_sent(EventLog *log, Peer *peer, const double rank_at[AXIS_COUN
                                  takes_steps ? (double)sent.epoch : rank_at[AXIS_EPOCH],
                                  CLAMP(((double)sent.time_ns - (double)start_ns) / 1e9, 0, rank_at[AXIS_TIME] + 1)};
         g_autofree char *text = with_host_names(peer, sent.text);
-        event_log_add(log, at, sent.kind, text);
+        g_autoptr(GPtrArray) packages = strcmp(sent.kind, SENT_IMPORTS) == 0 ? imports_resolve(text) : NULL;
+        for (guint i = 0; packages && i < packages->len; i++)
+            write_package(log, at, packages->pdata[i]);
+        if (strcmp(sent.kind, EVENT_PACKAGE) == 0)
+            write_package(log, at, text);
+        else if (!packages)
+            event_log_add(log, at, sent.kind, text);
     }
 }
 

@@ -1,6 +1,8 @@
 /* The first row of the table that fits is taken, so the most particular ones come first. */
 #include "report/advice.h"
 
+#include <string.h>
+
 #include "report/peak_advice.h"
 
 #define BIT(number) (1U << (number))
@@ -13,6 +15,7 @@ typedef struct {
     unsigned kinds;     /* the lead is of one of these */
     unsigned moves;     /* the cause moves one of these roles */
     const char *frames; /* one of these patterns, with | between them, is in the stack that allocates most */
+    const char *types;  /* the holder's type is among these, each between spaces */
     bool is_native;
     const char *text; /* TYPE stands for the holder's type, and LIBRARY for the library that takes the blocks */
 } Advice;
@@ -23,7 +26,8 @@ typedef struct {
 static const Advice TABLE[] = {
     {.kinds = BIT(KIND_DEVICE_CACHE),
      .text = "The allocator's cache is split into pieces that it cannot use again. Set "
-             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or pad the inputs to fewer shapes."},
+             "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or pad the inputs to fewer shapes. That setting is "
+             "reported to conflict with CUDA IPC and with the sleep mode of older vLLM."},
     {~0U, BIT(KIND_RETENTION),
      .text = "The small blocks in this TYPE lie between large ones that were freed, so malloc cannot use those again. "
              "Copy what you keep into one array that is allocated beforehand, or set MALLOC_MMAP_THRESHOLD_=131072."},
@@ -79,7 +83,13 @@ static const Advice TABLE[] = {
     {.kinds = BIT(KIND_THREADS), .text = "Let each thread end and join it, or use one pool of threads."},
 
     {ANY_CONTAINER, BIT(KIND_TENSORS), .text = "Keep only what you need, and move it to the CPU; or bound the TYPE."},
-    {ANY_CONTAINER, .text = "Keep only what you need, or bound the TYPE, as collections.deque(maxlen=...) does."},
+    {ANY_CONTAINER, .types = " list deque ",
+     .text = "Keep only what you need, or bound the TYPE, as collections.deque(maxlen=...) does."},
+    {ANY_CONTAINER, .types = " dict defaultdict OrderedDict Counter set ",
+     .text = "Take each entry out of the TYPE when it has done its work, or drop the oldest as new ones come."},
+    {ANY_CONTAINER, .types = " Queue SimpleQueue LifoQueue PriorityQueue ",
+     .text = "The queue is filled faster than it is emptied. Give it a maxsize."},
+    {ANY_CONTAINER, .text = "Keep only what you need, or empty the TYPE now and then."},
 
     {.kinds = BIT(KIND_COPY_ON_WRITE),
      .text = "Reference counts make each worker copy the pages that it reads. Keep the dataset in NumPy or Arrow "
@@ -92,8 +102,7 @@ static const Advice TABLE[] = {
      .text = "JAX compiles again and again, and keeps each result. Call jax.jit once, outside the loop, and pad the "
              "inputs to fewer shapes."},
     {.is_native = true,
-     .text = "Look for a call into LIBRARY whose result is never freed or closed. If there is none, "
-             "try another version of it."},
+     .text = "Look for a call into LIBRARY whose result is never freed or closed, or that keeps what it is given."},
     {.kinds = BIT(KIND_TENSORS),
      .text = "Something still refers to these tensors. Keep only what you need of them, and move that to the CPU."},
     {.kinds = BIT(KIND_DEVICE),
@@ -129,9 +138,11 @@ static bool has_frame(const Stack *stack, const char *patterns) {
 
 static bool fits(const Advice *advice, const Finding *finding) {
     const Holder *holder = finding_holder(finding);
+    g_autofree char *type = holder ? g_strconcat(" ", holder->type, " ", NULL) : NULL;
     return (!advice->holders || (holder && advice->holders & BIT(holder->kind))) &&
            (!advice->kinds || advice->kinds & BIT(finding_kind(finding))) &&
            (!advice->moves || advice->moves & roles_moved(finding)) &&
+           (!advice->types || (type && strstr(advice->types, type))) &&
            (!advice->is_native || finding_is_native(finding)) &&
            (!advice->frames || (finding_origin(finding) && has_frame(finding_origin(finding)->stack, advice->frames)));
 }
@@ -173,11 +184,48 @@ static const char *without_table(const Finding *finding) {
                                       : NULL;
 }
 
+static char *for_library(const Finding *finding) {
+    const Blame *blame = &finding->blame;
+    const Holder *holder = finding_holder(finding);
+    const char *name = blame->package.name, *whole = package_text(blame->package);
+    if (holder && holder->reset && !name)
+        return g_strdup_printf("The metric keeps what each update gives it. Call %s.reset() once you have its result, "
+                               "as at the end of each epoch.",
+                               holder->reset);
+    if (!name && blame->keeper)
+        return g_strdup("None of your variables holds these objects. Look at what that line calls: it lacks a "
+                        "Py_DECREF, or keeps what it is given.");
+    if (!name)
+        return blame->container.name && holder && holder->kind == HOLDER_CONTAINER && holder->retained_at &&
+                       finding_kind(finding) != KIND_DESCRIPTORS
+                   ? g_strdup_printf(
+                         "%s keeps what this line gives it. Give it less, such as a summary or the path of a file.",
+                         blame->container.name)
+                   : NULL;
+    GString *text = g_string_new(NULL);
+    if (holder)
+        g_string_printf(text, "This %s is %s's own, and your code is not meant to empty it. Try", holder->type, name);
+    else if (blame->keeper)
+        g_string_printf(text, "None of your variables holds these objects; %s does. Try", whole);
+    else
+        g_string_printf(
+            text,
+            "This is taken inside %s and never given back. Unless that call returns something that you must close, try",
+            whole);
+    g_string_append_printf(text, " another release of %s", strcmp(name, PACKAGE_PYTHON) == 0 ? "Python." : name);
+    if (strcmp(name, PACKAGE_PYTHON) != 0)
+        g_string_append_printf(text, "; `memcurve bisect --package %s` finds where that changes.", name);
+    return g_string_free(text, FALSE);
+}
+
 char *advice_for(const Finding *finding) {
     if (finding->lead.topic == TOPIC_UNJUDGED)
         return NULL;
     if (finding->lead.owner->store)
         return finding->lead.owner->store->kind == STORE_CACHE ? for_cache(finding) : NULL;
+    char *about_library = finding_kind(finding) == KIND_RETENTION ? NULL : for_library(finding);
+    if (about_library)
+        return about_library;
     const char *text = without_table(finding);
     for (size_t i = 0; !text && i < G_N_ELEMENTS(TABLE); i++)
         text = fits(&TABLE[i], finding) ? TABLE[i].text : NULL;

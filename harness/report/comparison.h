@@ -6,9 +6,9 @@
 #include "report/report.h"
 
 typedef struct {
-    char *name; /* the case's; NULL for two plain runs */
-    Results *base, *new;
-    Comparison comparison;
+    char *name;          /* the case's; NULL for two plain runs */
+    Results *base, *new; /* the first is NULL for a baseline from a file */
+    Comparison *comparison;
 } Pair;
 
 typedef struct {
@@ -19,7 +19,7 @@ typedef struct {
 } Pairing;
 
 char *report_comparison(const Pairing *pairing, Format format);
-/* comparison.csv, summary.md and report.html */
+/* comparison.csv, findings.csv, summary.md and report.html */
 bool report_write_comparison(const Pairing *pairing, const char *folder, GError **error);
 
 #endif

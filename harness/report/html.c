@@ -31,9 +31,9 @@ static void add_clue(GString *out, const Clue *clue) {
     g_string_append(out, clue->stack ? "</details></dd>" : "</dd>");
 }
 
-static void add_finding(GString *out, const Paragraph *paragraph) {
+void html_add_paragraph(GString *out, const Paragraph *paragraph) {
     markup_add(out, "<section class=\"finding %s\"><p><strong>%s</strong> <span>%s</span></p><dl>",
-               verdict_name(paragraph->finding->verdict), paragraph->label, paragraph->headline);
+               verdict_name(paragraph->verdict), paragraph->label, paragraph->headline);
     for (int i = 0; i < paragraph->clue_count; i++)
         add_clue(out, &paragraph->clues[i]);
     g_string_append(out, "</dl>");
@@ -78,7 +78,7 @@ char *report_html(const Results *results, GPtrArray *charts) {
     GString *out = page_begin(summary.status, summary.conclusion);
     g_string_append(out, results->emulated ? "</header><p class=\"note\">" SUMMARY_EMULATED "</p>\n" : "</header>\n");
     for (guint i = 0; i < summary.paragraphs->len; i++)
-        add_finding(out, &g_array_index(summary.paragraphs, Paragraph, i));
+        html_add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i));
     if (summary.hidden_findings)
         markup_add(out, "<p class=\"note\">And %d more findings, in findings.csv.</p>", summary.hidden_findings);
     page_add_notes(out, summary.notes);

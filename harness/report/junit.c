@@ -4,6 +4,7 @@
 
 #include "report/advice.h"
 #include "report/markup.h"
+#include "report/regression.h"
 #include "report/report.h"
 #include "report/summary.h"
 
@@ -75,12 +76,32 @@ static void add_fold(Cases *cases, const Results *results, const Fold *fold) {
     g_string_append(cases->xml, "</testcase>\n");
 }
 
+static void add_baseline(Cases *cases, const Results *results) {
+    const Regression *regression = NULL;
+    for (guint i = 0; (regression = regression_at(results->comparison, i)) || i == 0; i++) {
+        g_autofree char *further = i ? g_strdup_printf(", cause %u", i + 1) : g_strdup("");
+        markup_add(cases->xml, "    <testcase classname=\"memcurve\" name=\"the baseline%s\" time=\"0\">", further);
+        cases->tests++;
+        if (regression) {
+            g_auto(Paragraph) paragraph = regression_paragraph(regression, results->comparison, results, 0);
+            g_autoptr(GString) text = g_string_new(NULL);
+            text_add_paragraph(text, &paragraph, STYLE_PLAIN);
+            markup_add(cases->xml, "<failure type=\"regression\" message=\"%s\">%s</failure>", paragraph.headline,
+                       text->str);
+            cases->failures++;
+        }
+        g_string_append(cases->xml, "</testcase>\n");
+    }
+}
+
 char *report_junit(const Results *results) {
     g_autoptr(GPtrArray) folds = wording_fold(results);
     g_autoptr(GString) xml = g_string_new(NULL);
     Cases cases = {.xml = xml};
     for (guint i = 0; i < folds->len; i++)
         add_fold(&cases, results, folds->pdata[i]);
+    if (results->comparison)
+        add_baseline(&cases, results);
     g_autofree char *conclusion = summary_conclusion(results);
     bool skipped = results->status == EXIT_UNAVAILABLE, erred = !skipped && results->status > EXIT_EXCEEDED;
     markup_add(xml, "    <testcase classname=\"memcurve\" name=\"the run can be judged\" time=\"0\">");

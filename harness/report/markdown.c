@@ -47,7 +47,7 @@ static void add_items(GString *out, GPtrArray *sentences) {
     }
 }
 
-static void add_paragraph(GString *out, const Paragraph *paragraph) {
+void markdown_add_paragraph(GString *out, const Paragraph *paragraph) {
     g_string_append_printf(out, "**%s** ", paragraph->label);
     markdown_add_text(out, paragraph->headline);
     g_string_append(out, paragraph->clue_count ? "\n\n" : "\n");
@@ -74,7 +74,7 @@ char *report_markdown(const Results *results) {
     g_auto(Summary) summary = summary_of(results);
     GString *out = markdown_begin(summary.status, summary.conclusion, results->emulated);
     for (guint i = 0; i < summary.paragraphs->len; i++)
-        add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i));
+        markdown_add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i));
     if (summary.hidden_findings)
         g_string_append_printf(out, "And %d more findings, in findings.csv.\n\n", summary.hidden_findings);
     markdown_add_table(out, summary.table->str);

@@ -13,7 +13,9 @@ static const double LEAST_SHOWN = 0.1, NEARLY_ALL = 0.8;
 /* Less of a peak than this is lost in the rounding of its other rows. */
 static const double LEAST_REST = 0.0005;
 
-static char *shortened(const char *code) {
+char *paragraph_code(const char *code) {
+    if (!code || !*code)
+        return NULL;
     g_autofree char *line = g_strdup(code), *whole = text_printable(g_strstrip(line));
     if (g_utf8_strlen(whole, -1) <= MAX_SOURCE_LETTERS)
         return g_steal_pointer(&whole);
@@ -21,14 +23,14 @@ static char *shortened(const char *code) {
     return g_strconcat(start, "...", NULL);
 }
 
-static Clue *add_clue(Paragraph *paragraph, const char *label, char *text) {
+Clue *paragraph_add_clue(Paragraph *paragraph, const char *label, char *text) {
     paragraph->clues[paragraph->clue_count] = (Clue){.label = g_strdup(label), .text = text};
     return &paragraph->clues[paragraph->clue_count++];
 }
 
 static Clue *add_line(Paragraph *paragraph, const char *label, const char *site, const char *code) {
-    Clue *clue = add_clue(paragraph, label, g_strdup(wording_place(site)));
-    clue->code = code && *code ? shortened(code) : NULL;
+    Clue *clue = paragraph_add_clue(paragraph, label, g_strdup(wording_place(site)));
+    clue->code = paragraph_code(code);
     return clue;
 }
 
@@ -43,18 +45,18 @@ static void add_holdings(Paragraph *paragraph) {
     for (const Holding *holding = holdings->owners; holding < end; holding++) {
         const PeakOwner *owner = holding->owner;
         const char *code = stack_site_frame(owner->stacks->stack)->frame.source;
-        Clue *clue = add_clue(
+        Clue *clue = paragraph_add_clue(
             paragraph, quantity_bytes(holding->bytes).text,
             g_strdup_printf("%-*s%s", width, width ? purpose_name(owner->purpose) : "", wording_place(owner->site)));
         clue->is_size = true;
-        clue->code = code && *code ? shortened(code) : NULL;
+        clue->code = paragraph_code(code);
         clue->stack = owner->stacks->stack;
         clue->remark = holding->process_count > 1 ? g_strdup_printf("in %d processes", holding->process_count)
                        : owner->process           ? g_strconcat("in ", owner->process, NULL)
                                                   : NULL;
     }
     if (holdings->count && holdings->rest >= LEAST_REST * holdings->bytes)
-        add_clue(paragraph, quantity_bytes(holdings->rest).text, g_strdup("the rest"))->is_size = true;
+        paragraph_add_clue(paragraph, quantity_bytes(holdings->rest).text, g_strdup("the rest"))->is_size = true;
 }
 
 static void add_gain(GString *text, const Part *held) {
@@ -73,13 +75,36 @@ static void add_gain(GString *text, const Part *held) {
                                per);
 }
 
+static void add_blame(Paragraph *paragraph) {
+    const Finding *finding = paragraph->finding;
+    const Holder *keeper = finding->blame.keeper;
+    const char *package = package_text(finding->blame.package),
+               *library = finding_origin(finding) ? finding_origin(finding)->library : NULL;
+    if (keeper) {
+        paragraph_add_clue(
+            paragraph, "kept by",
+            g_strdup_printf("%s, which takes a reference and never gives it back", package ? package : "a call"));
+        add_line(paragraph, "called at", keeper->retained_at, keeper->code);
+    } else if (package) {
+        paragraph_add_clue(paragraph, "kept by", g_strdup(package));
+    }
+    if (keeper || !finding_is_native(finding))
+        return;
+    if (finding_kind(finding) == KIND_DESCRIPTORS)
+        paragraph_add_clue(paragraph, "held by",
+                           g_strdup("no file or socket object; a descriptor's bare number cannot be followed"));
+    else if (library)
+        paragraph_add_clue(
+            paragraph, "held by",
+            g_strconcat("no Python object that your variables lead to; the memory is taken in ", library, NULL));
+    else
+        paragraph_add_clue(paragraph, "held by", g_strdup("no Python object that your variables lead to"));
+}
+
 static void add_holder(Paragraph *paragraph) {
     const Finding *finding = paragraph->finding;
     const Holder *holder = finding_holder(finding);
-    const char *library = finding_origin(finding) ? finding_origin(finding)->library : NULL;
-    if (finding_is_native(finding))
-        add_clue(paragraph, "held by",
-                 g_strdup_printf("no Python object; the memory is taken in %s", library ? library : "native code"));
+    add_blame(paragraph);
     if (!holder)
         return;
     GString *text = g_string_new(NULL);
@@ -91,7 +116,7 @@ static void add_holder(Paragraph *paragraph) {
         g_string_append_printf(text, " %s %s", holder->function ? "of" : "in", wording_place(holder->file));
     add_gain(text, &finding->held);
     g_string_append(text, holder->in_worker ? ", in the worker processes" : "");
-    add_clue(paragraph, "held by", g_string_free(text, FALSE));
+    paragraph_add_clue(paragraph, "held by", g_string_free(text, FALSE));
     if (holder->retained_at)
         add_line(paragraph, "added at", holder->retained_at, holder->code);
 }
@@ -111,9 +136,9 @@ static Clue *clue_for(Paragraph *paragraph, const Origin *origin, bool *is_label
         const char *verb = origin_label(paragraph->finding);
         g_string_printf(remark, "%.*s there too", (int)strcspn(verb, " "), verb);
         Clue *clue = paragraph->clues;
-        while (clue->is_size)
+        while (strcmp(clue->label, "added at") != 0)
             clue++;
-        return clue + 1;
+        return clue;
     }
     const OwnedFrame *frame = stack_site_frame(origin->stack);
     const char *label = *is_labelled ? "" : origin_label(paragraph->finding);
@@ -137,7 +162,7 @@ static void add_origins(Paragraph *paragraph) {
         clue->stack = origin->stack;
     }
     if (finding->targets)
-        add_clue(paragraph, "open on", g_strdup(wording_place(finding->targets)));
+        paragraph_add_clue(paragraph, "open on", g_strdup(wording_place(finding->targets)));
 }
 
 static void add_capacity(GString *text, const Ruling *ruling) {
@@ -307,7 +332,7 @@ static char *effects_of(const Finding *finding) {
 }
 
 Paragraph paragraph_of(const Finding *finding, int number, const Finding *before) {
-    Paragraph paragraph = {.finding = finding, .headline = headline_of(finding, before)};
+    Paragraph paragraph = {.finding = finding, .verdict = finding->verdict, .headline = headline_of(finding, before)};
     paragraph.label = !number                                    ? NULL
                       : finding->verdict == VERDICT_WARN         ? g_strdup("Warning:")
                       : finding->verdict == VERDICT_INCONCLUSIVE ? g_strdup("Inconclusive:")

@@ -13,10 +13,11 @@ typedef struct {
     const Stack *stack;  /* or NULL */
 } Clue;
 
-enum { PARAGRAPH_MAX_ORIGINS = 3, PARAGRAPH_MAX_CLUES = 3 + PARAGRAPH_MAX_ORIGINS + HOLDINGS_MAX_OWNERS + 1 };
+enum { PARAGRAPH_MAX_ORIGINS = 3, PARAGRAPH_MAX_CLUES = 4 + PARAGRAPH_MAX_ORIGINS + HOLDINGS_MAX_OWNERS + 1 };
 
 typedef struct {
-    const Finding *finding;
+    const Finding *finding; /* NULL for a regression */
+    Verdict verdict;
     char *label;    /* "1.", "Warning:" */
     char *headline; /* what grows, and where that leads */
     Clue clues[PARAGRAPH_MAX_CLUES];
@@ -27,6 +28,10 @@ typedef struct {
 /* A failing finding is labelled with `number`. With 0 there is no label. What the finding `before` it, if any, has said
  * is not said again. */
 Paragraph paragraph_of(const Finding *finding, int number, const Finding *before);
+/* Takes over `text`. */
+Clue *paragraph_add_clue(Paragraph *paragraph, const char *label, char *text);
+/* A line of source as it is quoted; NULL for none. */
+char *paragraph_code(const char *code);
 void paragraph_clear(Paragraph *paragraph);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Paragraph, paragraph_clear)
 

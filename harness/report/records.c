@@ -1,7 +1,9 @@
 /* The reports for programs. CSV and JSON come from the same rows. */
 #include <math.h>
+#include <string.h>
 
 #include "report/advice.h"
+#include "report/regression.h"
 #include "report/report.h"
 #include "report/summary.h"
 #include "store/writer.h"
@@ -11,7 +13,7 @@ static const char VERDICT_COLUMNS[] =
     "exhausted_low,exhausted_high,exceeded,kind,onset,level,skew,more_needed,emulated,source,stretch";
 static const char FINDING_COLUMNS[] =
     "verdict,ranks,metric,kind,rate,per,phase,stretch,exhausted_at,capacity,ended_job,"
-    "site,library,holder,retained_at,effects,advice,source,summary,role,process,asked,asked_at";
+    "site,library,holder,retained_at,effects,advice,source,summary,role,process,asked,asked_at,package";
 static const char SITE_COLUMNS[] = "rank,metric,rate,per,site,stack,share,excused,library";
 
 json_t *json_figure(double number) {
@@ -104,6 +106,16 @@ static double exhausted_at(const Finding *finding) {
                      ahead * limited->account->pace[limited->per] / limited->account->pace[lead->per];
 }
 
+json_t *records_finding(json_t *values) {
+    json_t *row = json_object();
+    g_auto(GStrv) names = g_strsplit(FINDING_COLUMNS, ",", -1);
+    for (char **name = names; *name; name++)
+        json_object_set_new(row, *name, strcmp(*name, "ended_job") == 0 ? json_false() : json_null());
+    json_object_update(row, values);
+    json_decref(values);
+    return row;
+}
+
 static json_t *finding_rows(const Results *results) {
     json_t *rows = json_array();
     for (guint i = 0; i < results->findings->len; i++) {
@@ -132,7 +144,9 @@ static json_t *finding_rows(const Results *results) {
             json_text(finding_site(finding)),
             json_text(origin ? origin->library : NULL),
             json_text(holder ? holder->path : NULL),
-            json_text(holder ? holder->retained_at : NULL),
+            json_text(holder                  ? holder->retained_at
+                      : finding->blame.keeper ? finding->blame.keeper->retained_at
+                                              : NULL),
             effect_names(finding),
             json_text(advice),
             json_text(finding->lead.ruling->curve->source),
@@ -140,9 +154,14 @@ static json_t *finding_rows(const Results *results) {
             json_text(holding ? purpose_name(holding->owner->purpose) : NULL),
             json_text(holding ? holding->owner->process : NULL),
             json_figure(death ? round(death->asked) : NAN),
-            json_text(death ? death->site : NULL)};
+            json_text(death ? death->site : NULL),
+            json_text(package_text(finding->blame.package))};
         json_array_append_new(rows, row_of(FINDING_COLUMNS, values));
     }
+    const Regression *regression = NULL;
+    for (guint i = 0; (regression = regression_at(results->comparison, i)); i++)
+        json_array_insert_new(rows, results_failing_findings(results) + i,
+                              records_finding(regression_row(regression, results->comparison, results)));
     return rows;
 }
 
@@ -214,8 +233,12 @@ char *records_json(json_t *value) {
     return text;
 }
 
+char *records_findings_csv(json_t *rows) {
+    return records_csv(rows, FINDING_COLUMNS);
+}
+
 char *report_findings_csv(const Results *results) {
-    return records_csv(finding_rows(results), FINDING_COLUMNS);
+    return records_findings_csv(finding_rows(results));
 }
 
 char *report_verdict_csv(const Results *results) {

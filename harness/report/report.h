@@ -2,7 +2,7 @@
 #ifndef MEMCURVE_REPORT_H
 #define MEMCURVE_REPORT_H
 
-#include "report/wording.h"
+#include "report/paragraph.h"
 
 typedef enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_JSON } Format;
 
@@ -46,6 +46,15 @@ char *records_csv(json_t *rows, const char *header);
 char *records_json(json_t *value);
 /* null for NaN and the infinities. */
 json_t *json_figure(double number);
+
+/* A whole row of findings.csv from some of its values, and the file from its rows. Both take over their argument. */
+json_t *records_finding(json_t *values);
+char *records_findings_csv(json_t *rows);
+
+/* A paragraph in each layout. */
+void text_add_paragraph(GString *out, const Paragraph *paragraph, Style style);
+void markdown_add_paragraph(GString *out, const Paragraph *paragraph);
+void html_add_paragraph(GString *out, const Paragraph *paragraph);
 
 /* Pads tab-separated lines into columns. */
 void text_align(GString *out, const char *lines);

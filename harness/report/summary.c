@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "report/peak_wording.h"
+#include "report/regression.h"
 
 enum { MAX_ROWS = 24, MAX_RANKS_TEXT = 26, MAX_NOTES = 24, MAX_FINDINGS = 8 };
 
@@ -71,6 +72,8 @@ char *summary_conclusion(const Results *results) {
     Verdict verdict = results->findings->len ? findings[0]->verdict : VERDICT_PASS;
     if (results->troubles->len && results->status != EXIT_EXCEEDED)
         return g_strdup(results->troubles->pdata[0]);
+    if (verdict != VERDICT_FAIL && regression_at(results->comparison, 0))
+        return regression_sentence(regression_at(results->comparison, 0));
     if (!results->rulings->len)
         return g_strdup("the job was too brief to be measured; run it for at least 2 s, or 20 steps");
     if (results->status == EXIT_INCONCLUSIVE && verdict != VERDICT_INCONCLUSIVE)
@@ -88,8 +91,12 @@ char *summary_conclusion(const Results *results) {
         if (fold->typical->growing && !isnan(fold->typical->limits[LIMIT_GROWTH]))
             growth = sentence_of_fold(fold, results->emulated);
     }
-    return growth ? g_strconcat("no limit is exceeded; ", growth, NULL)
-                  : g_strdup("no memory keeps growing, and no limit is exceeded");
+    return growth
+               ? g_strconcat("no limit is exceeded; ", growth, NULL)
+               : g_strdup(
+                     results->comparison
+                         ? "no memory keeps growing, no limit is exceeded, and nothing is higher than in the baseline"
+                         : "no memory keeps growing, and no limit is exceeded");
 }
 
 static void add_notes(Summary *summary, const Results *results) {
@@ -131,6 +138,15 @@ Summary summary_of(const Results *results) {
         g_array_append_val(summary.paragraphs, paragraph);
     }
     summary.hidden_findings = (int)(findings - summary.paragraphs->len);
+    const Regression *regression = NULL;
+    for (guint i = 0, at = MIN(results_failing_findings(results), summary.paragraphs->len);
+         (regression = regression_at(results->comparison, i)); i++, at++) {
+        summary.hidden_findings += at >= MAX_FINDINGS;
+        if (at < MAX_FINDINGS)
+            g_array_insert_vals(
+                summary.paragraphs, at,
+                (Paragraph[]){regression_paragraph(regression, results->comparison, results, (int)at + 1)}, 1);
+    }
     add_notes(&summary, results);
     return summary;
 }

@@ -67,11 +67,11 @@ static void add_table(GString *out, const Summary *summary, Style style) {
         g_string_append_printf(out, "  and %d more; --format csv gives them all\n", summary->hidden_rows);
 }
 
-static void add_paragraph(GString *out, const Paragraph *paragraph, Style style) {
+void text_add_paragraph(GString *out, const Paragraph *paragraph, Style style) {
     bool is_coloured = style != STYLE_PLAIN;
     if (paragraph->label)
-        g_string_append_printf(out, "%s%s%s ", is_coloured ? colour_of(paragraph->finding->verdict) : "",
-                               paragraph->label, is_coloured ? "\033[0m" : "");
+        g_string_append_printf(out, "%s%s%s ", is_coloured ? colour_of(paragraph->verdict) : "", paragraph->label,
+                               is_coloured ? "\033[0m" : "");
     g_string_append_printf(out, "%s\n", paragraph->headline);
     long widths[2] = {0}; /* of the rows of evidence, and of those of sizes */
     for (const Clue *clue = paragraph->clues; clue < paragraph->clues + paragraph->clue_count; clue++)
@@ -84,8 +84,9 @@ static void add_paragraph(GString *out, const Paragraph *paragraph, Style style)
         g_string_append_printf(out, "%s%s%s\n", clue->remark ? "  (" : "", clue->remark ? clue->remark : "",
                                clue->remark ? ")" : "");
     }
-    const Ruling *lead = paragraph->finding->lead.ruling;
-    if (style == STYLE_GRAPHIC && lead->verdict == VERDICT_FAIL && lead->account->sketch.count >= 2 * SPARK_WIDTH) {
+    const Ruling *lead = paragraph->finding ? paragraph->finding->lead.ruling : NULL;
+    if (style == STYLE_GRAPHIC && lead && lead->verdict == VERDICT_FAIL &&
+        lead->account->sketch.count >= 2 * SPARK_WIDTH) {
         g_string_append_printf(out, "     %-10s ", "curve");
         add_sparkline(out, lead);
         g_string_append_printf(out, "  %s, up to %s\n", shape_name(ruling_trend(lead)->shape),
@@ -100,7 +101,7 @@ static void add_paragraph(GString *out, const Paragraph *paragraph, Style style)
 char *report_finding_text(const Finding *finding) {
     g_auto(Paragraph) paragraph = paragraph_of(finding, 0, NULL);
     GString *out = g_string_new(NULL);
-    add_paragraph(out, &paragraph, STYLE_PLAIN);
+    text_add_paragraph(out, &paragraph, STYLE_PLAIN);
     return g_string_free(out, FALSE);
 }
 
@@ -115,7 +116,7 @@ char *report_text(const Results *results, const char *folder, Style style) {
     g_string_append_printf(out, "memcurve: %s%s%s\n%s\n", summary.status, place ? "; results in " : "",
                            place ? place : "", results->emulated ? SUMMARY_EMULATED "\n" : "");
     for (guint i = 0; i < summary.paragraphs->len; i++) {
-        add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i), style);
+        text_add_paragraph(out, &g_array_index(summary.paragraphs, Paragraph, i), style);
         end_paragraph(out);
     }
     if (summary.hidden_findings)

@@ -41,8 +41,12 @@ static char *ranks_text(const int *ranks, size_t count) {
     return g_string_free(text, FALSE);
 }
 
+char *wording_rank_list(const GArray *ranks) {
+    return ranks_text((const int *)ranks->data, ranks->len);
+}
+
 char *wording_ranks(const Finding *finding) {
-    return ranks_text((const int *)finding->ranks->data, finding->ranks->len);
+    return wording_rank_list(finding->ranks);
 }
 
 ShortText wording_amount(const Ruling *ruling, double amount) {

@@ -22,6 +22,8 @@ bool fold_has(const Fold *fold, const Ruling *ruling);
 
 /* "0-3,7" */
 char *wording_ranks(const Finding *finding);
+/* The same from an array of rising ints. */
+char *wording_rank_list(const GArray *ranks);
 /* A path or site, relative to the working directory if it is below that. It points into `site`. */
 const char *wording_place(const char *site);
 /* The ruling's verdict, or "not judged". */

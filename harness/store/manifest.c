@@ -131,8 +131,10 @@ void manifest_complete(json_t *manifest, const json_t *watchers) {
     json_array_foreach(watchers, i, watcher) {
         add_once(hosts, json_object_get(watcher, "host"));
         json_object_update(versions, json_object_get(watcher, "versions"));
+        json_t *gpu = json_object_get(json_array_get(json_object_get(watcher, "gpus"), 0), "name"), *facts = NULL;
+        if (gpu)
+            json_object_set(versions, "gpu", gpu);
         const char *rank = NULL;
-        json_t *facts = NULL;
         json_object_foreach(json_object_get(watcher, "ranks"), rank, facts) {
             gather_facts(manifest, versions, facts);
             ranks++;
@@ -158,17 +160,24 @@ static void flatten(json_t *flat, const char *key, const json_t *value) {
         json_object_set_new(flat, key, json_text(text->str));
 }
 
-json_t *manifest_circumstances(const json_t *manifest) {
-    static const char *const SINGLE[] = {"command", "backend", "devices", "ranks", "hosts", "memcurve", NULL};
-    static const char *const GROUPS[] = {"versions", "environment", NULL};
+static json_t *flat_of(const json_t *manifest, const char *const *singles, const char *const *groups) {
     json_t *flat = json_object(), *value = NULL;
-    for (const char *const *key = SINGLE; *key; key++)
+    for (const char *const *key = singles; *key; key++)
         flatten(flat, *key, json_object_get(manifest, *key));
-    for (const char *const *group = GROUPS; *group; group++) {
+    for (const char *const *group = groups; *group; group++) {
         const char *key = NULL;
         json_object_foreach(json_object_get(manifest, *group), key, value) {
             flatten(flat, key, value);
         }
     }
     return flat;
+}
+
+json_t *manifest_circumstances(const json_t *manifest) {
+    return flat_of(manifest, (const char *[]){"command", "backend", "devices", "ranks", "hosts", "memcurve", NULL},
+                   (const char *[]){"versions", "environment", NULL});
+}
+
+json_t *manifest_facts(const json_t *manifest) {
+    return flat_of(manifest, (const char *[]){"backend", "devices", "ranks", NULL}, (const char *[]){"versions", NULL});
 }

@@ -14,6 +14,8 @@ bool manifest_policy(const json_t *manifest, Policy *policy, GError **error);
 void manifest_complete(json_t *manifest, const json_t *watchers);
 /* All that may explain a difference between two runs, as one flat object of strings. */
 json_t *manifest_circumstances(const json_t *manifest);
+/* Those of them that are the same on any machine of one kind. */
+json_t *manifest_facts(const json_t *manifest);
 
 /* The string under `key`, or NULL. */
 static inline const char *json_get_text(const json_t *object, const char *key) {

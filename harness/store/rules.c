@@ -7,7 +7,7 @@
 #include "base/table.h"
 #include "base/text.h"
 
-enum { MAX_FIELDS = 8, ABSENT = -1 };
+enum { MAX_FIELDS = 12, ABSENT = -1 };
 /* The first four follow LimitKind. */
 static const char *const LIMIT_FIELDS[] = {"max_growth", "max_peak", "max_skew", "capacity",
                                            "metric",     "scenario", NULL};
@@ -22,7 +22,14 @@ typedef struct Reader {
     bool (*take)(struct Reader *, const Row *, GError **);
     const char *scenario;
     Policy *policy;
+    FieldsReader *other; /* for a table that is no policy's */
+    void *context;
 } Reader;
+
+struct Fields {
+    const Reader *reader;
+    const Row *row;
+};
 
 static int field_named(const Reader *reader, const char *cell) {
     g_autofree char *name = g_strdelimit(g_ascii_strdown(cell + strspn(cell, "-"), -1), "- ", '_');
@@ -36,7 +43,7 @@ static bool is_header(const Reader *reader, const Row *row) {
     int known = 0;
     for (size_t i = 0; i < row->count; i++)
         known += field_named(reader, row->cells[i]) != ABSENT;
-    return known >= (reader->width ? 2 : 1);
+    return known >= (reader->other ? MAX_FIELDS / 2 : reader->width ? 2 : 1);
 }
 
 /* People add columns of remarks. But one that looks like a limit with a slip in its name must not be passed over. */
@@ -159,4 +166,25 @@ bool rules_read_limits(const char *path, const char *scenario, Policy *policy, G
 
 bool rules_read_suppressions(const char *path, Policy *policy, GError **error) {
     return read_rules(path, &(Reader){.fields = SUPPRESSION_FIELDS, .take = take_suppression, .policy = policy}, error);
+}
+
+const char *rules_field(const Fields *fields, int field) {
+    return row_cell(fields->row, fields->reader->column[field]);
+}
+
+bool rules_size(const Fields *fields, int field, double *bytes, GError **error) {
+    g_autofree char *size = plain_size(rules_field(fields, field), fields->row, error);
+    return size && quantity_size(size, bytes, error);
+}
+
+bool rules_blame(const Fields *fields, int field, GError **error) {
+    return row_blame(fields->row, fields->reader->column[field], fields->reader->fields[field], error);
+}
+
+static bool take_other(Reader *reader, const Row *row, GError **error) {
+    return reader->other(reader->context, &(Fields){reader, row}, error);
+}
+
+bool rules_read_table(const char *path, const char *const *names, FieldsReader *reader, void *context, GError **error) {
+    return read_rules(path, &(Reader){.fields = names, .take = take_other, .other = reader, .context = context}, error);
 }

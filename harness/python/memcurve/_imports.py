@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 
-from . import _agent, _torch_names
+from . import _agent, _packages, _torch_names
 from ._agent import IMPORT
 from ._errors import report_loss
 from ._marks import marks, on_main_thread
@@ -36,8 +36,6 @@ ADAPTERS = {
     "IPython.core.compilerop": ("ipython", "adapt"),
 }
 
-# Only installed libraries count for the phase. The job's own modules may do the job's work as they are imported.
-LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 PHASES_BEFORE_WORK = ("", "setup", "inference")
 
 
@@ -71,6 +69,7 @@ def _hear_of_loading(spec: Any) -> None:
                 _adapt(spec.name, sys.modules[spec.name])
             if before is not None and marks.current == IMPORT:
                 marks.guess_phase(before or ("setup" if "torch" in sys.modules else ""))
+                _packages.tell()
 
         return untraced(end)
 
@@ -97,7 +96,8 @@ class MemcurveFinder:
             spec = _ask_the_others(finder, name, path, target)
         finally:
             finder.asking.discard(question)
-        is_library = spec and (name in ADAPTERS or any(folder in str(spec.origin) for folder in LIBRARY_FOLDERS))
+        # Only installed libraries count for the phase. The job's own modules may do its work as they are imported.
+        is_library = spec and (name in ADAPTERS or any(one in str(spec.origin) for one in _packages.LIBRARY_FOLDERS))
         if is_library and _has_room_for_hook(spec.loader):
             _hear_of_loading(spec)
         return spec

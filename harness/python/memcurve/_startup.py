@@ -7,7 +7,7 @@ import os
 import sys
 from time import monotonic
 
-from . import _agent, _death, _imports, _tasks, _torch_names, holders
+from . import _agent, _death, _imports, _packages, _tasks, _torch_names, holders
 
 # A briefer program is a helper, whose end is not the job's.
 MIN_LIFE_FOR_TEAR_DOWN_S = 1.0
@@ -28,5 +28,6 @@ def arm() -> None:
     # The first to be registered runs last.
     atexit.register(_tear_down, os.getpid(), monotonic())
     atexit.register(_death.report_uncaught)
+    atexit.register(_packages.tell)
     _tasks.arm()
     holders.arm()

@@ -16,19 +16,22 @@ DYNAMO, CUSPY = "torch._dynamo.eval_frame", "torch.profiler._cuspy.cupti_python"
 COMPILER_POOL = "/_inductor/compile_worker/__main__.py"
 # Of a module that DataParallel has copied; of a storage; and of the nodes of an autograd graph.
 IS_REPLICA, STORAGE_ADDRESS, SEQUENCE_NUMBER, SAVED_PREFIX = "_is_replica", "_cdata", "_sequence_nr", "_raw_saved_"
+# Of a saved tensor that a hook has packed.
+UNPACK_HOOK = "unpack_hook"
 # A DTensor's own part.
 LOCAL_SHARD = "_local_tensor"
 # The function from which an optimizer's hooks are called.
 STEP_WRAPPER = "wrapper"
 
 # What is lost without each, and where it may be: a module, a colon and the way from there. The newest comes first.
+# Nothing is said of one that older versions are known to lack.
 PLACES = {
     "tensor": ("the sizes of tensors", "torch._C:TensorBase", "torch._C:_TensorBase"),
     "plainly": ("the sizes of tensors", "torch._C:DisableTorchFunction"),
     "is_view": ("the shares of a tensor's views", "torch._C:TensorBase._is_view", "torch._C:_TensorBase._is_view"),
     "storage_users": ("the shares of a tensor's views", "torch._C:_storage_Use_Count"),
     "function": ("the sizes of autograd graphs", "torch._C:_FunctionBase"),
-    "saved_data": ("the tensors that autograd graphs have saved", "torch._C:_autograd.SavedTensor.data"),
+    "saved_data": ("", "torch._C:_autograd.SavedTensor.data"),
     "step_wrapper": ("the step marks", "torch.optim.optimizer:Optimizer.profile_hook_step"),
     "batches": ("the steps of inference", "torch.utils.data.dataloader:_BaseDataLoaderIter"),
     "at_cuda_start": ("the GPU's counters between marks", "torch.cuda:_lazy_call"),
@@ -59,7 +62,8 @@ def find(key: str) -> Any:
     for place in places:
         if (found := _at(place)) is not None:
             return found
-    say_missing(what, places[0].replace(":", "."))
+    if what:
+        say_missing(what, places[0].replace(":", "."))
     return None
 
 

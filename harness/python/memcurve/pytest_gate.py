@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_STEPS = 200
 MORE_STEPS = 5  # times as many are tried once, if the default gives no verdict
-OPTIONS = ("max_growth", "max_peak", "capacity", "warmup", "limits", "suppressions")
+OPTIONS = ("max_growth", "max_peak", "capacity", "warmup", "limits", "suppressions", "baseline")
 PASSED, EXCEEDED, INCONCLUSIVE = 0, 1, 3
 RANKS = ("RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")  # each of a launcher's keeps a folder of its own
 LOG_LINES_SHOWN = 30

@@ -34,6 +34,8 @@ class Graphs:
         self.saved_names: dict[int, list[str]] = {}
         self.like: dict[tuple[int, int], Amounts] = {}
         self.to_weigh, self.to_follow = NODES_WEIGHED_IN_ALL, NODES_FOLLOWED_IN_ALL
+        self.packed: list[object] = []  # what hooks have put in place of the last graph's tensors, and those hooks
+        self.is_blind = False  # to the tensors that a graph has saved
         self.is_whole = True
 
     def weigh(self, top: Any, group: int) -> Amounts:
@@ -96,6 +98,7 @@ class Graphs:
     def _saved(self, node: Any) -> list[object]:
         """Return the saved tensors as they are stored. Unpacking them would run hooks, or a recomputation."""
         if not self.function or not self.saved_data:
+            self.is_blind = True
             return []
         kind = self.function if issubclass(type(node), self.function) else type(node)
         if id(kind) not in self.saved_names:
@@ -109,6 +112,9 @@ class Graphs:
             except RuntimeError as error:  # backward() has freed it
                 pass_on(error)
                 continue
-            stored = (one.data for one in (saved if type(saved) is tuple else (saved,)) if one is not None)
-            tensors += [one for one in stored if issubclass(type(one), self.tensors.base)]
+            for one in filter(None, saved if type(saved) is tuple else (saved,)):
+                if issubclass(type(one.data), self.tensors.base):
+                    tensors.append(one.data)
+                elif one.data is not None:
+                    self.packed += one.data, getattr(one, _torch_names.UNPACK_HOOK, None)
         return tensors

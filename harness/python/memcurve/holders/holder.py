@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from . import paths
+import sys
+
+from . import ownership, paths
 from .growth import HOST
+from .objects import members_of, module_of, namespace_of_module
 from .standard import FunctionType, MethodType
 
 TYPE_CHECKING = False
@@ -11,12 +14,13 @@ if TYPE_CHECKING:
     from types import CodeType
 
     from .census import Census
-    from .paths import Label
+    from .paths import Label, Root
     from .tracks import Moment, Track
 
 QUEUES = {"queue.Queue", "asyncio.queues.Queue", "_queue.SimpleQueue"}
 ITERATORS = {"itertools.cycle", "itertools._tee"}
 WORDS_FOR_HANDLERS = ("hook", "handler", "callback", "listener")
+WORDS_FOR_METRICS = ("metric", "meter")
 ITEMS_INSPECTED = 200
 MOST_MODULES = 12
 
@@ -37,6 +41,9 @@ class Holder:
         self.kind = _kind(census, index, shown[-1], self.labels, [type(value) for value in inside])
         modules = {name.rpartition(".")[0] for value in inside for name in census.reader.plan(value).bases}
         self.modules = sorted({".".join(name.split(".")[:2]) for name in modules} - {"builtins"})[:MOST_MODULES]
+        self.library, self.is_private = _library_of(census, root, steps, self.labels)
+        resets = [length for length, step in enumerate(steps[:-1], 1) if _can_reset(census, step)]
+        self.reset = paths.text(root.prefix, self.labels[: resets[-1]]) if resets else ""  # the path of a metric
         self.limit = census.bounds.get(index)  # on its items
         self.bound: int | None = None  # the same, while that is what limits its growth
         self.small_share = 0.0
@@ -70,6 +77,34 @@ def _lines_of(code: CodeType) -> range:
     """Return the lines of a function; or none before Python 3.10, where they are not so easily had."""
     lines = [line for _, _, line in getattr(code, "co_lines", tuple)() if line]
     return range(min(lines), max(lines) + 1) if lines else range(0)
+
+
+def _installed_file(module: object) -> str:
+    file = (namespace_of_module(sys.modules.get(module)) or {}).get("__file__") if type(module) is str else None
+    return file if type(file) is str and ownership.is_installed(file) else ""
+
+
+def _library_of(census: Census, root: Root, steps: list[int], labels: list[Label]) -> tuple[str, bool]:
+    """Return a file of the installed package whose container it is, and whether it lies in that package's private parts."""
+    file = root.file if ownership.is_installed(root.file) and ownership.of_file(root.file) != ownership.USER else ""
+    is_private = bool(file)
+    for at, step in enumerate(steps):
+        plan, is_last = census.reader.plan(census.values[step]), at + 1 == len(steps)
+        if plan.is_cache:
+            file, is_private = _installed_file(plan.namespace(census.values[step]).get("__module__")), True
+        elif is_last or not isinstance(labels[at + 1], str):
+            continue
+        elif plan.is_users:
+            file, is_private = "", False
+        elif own := _installed_file(module_of(plan.kind)):
+            file, is_private = own, is_private or str(labels[at + 1]).startswith("_")
+    return file, is_private and bool(file)
+
+
+def _can_reset(census: Census, index: int) -> bool:
+    bases = census.reader.plan(census.values[index]).bases
+    is_metric = any(word in name.lower() for name in bases for word in WORDS_FOR_METRICS)
+    return is_metric and any(type(members_of(base).get("reset")) is FunctionType for base in bases.values())
 
 
 def _shown_length(census: Census, steps: list[int]) -> int:
@@ -112,4 +147,6 @@ def _kind(census: Census, index: int, shown: int, labels: list[Label], inside: l
     holds_functions = bool(inside) and (inside[0] is FunctionType or inside[0] is MethodType)
     if holds_functions or any(word in paths.last_name(labels).lower() for word in WORDS_FOR_HANDLERS):
         return "handlers"
-    return "default" if isinstance(labels[-1], tuple) and labels[-1][0] == paths.DEFAULT else "container"
+    return (
+        "default" if isinstance(labels[-1], tuple) and labels[-1][0] in (paths.DEFAULT, paths.KEYWORD) else "container"
+    )

@@ -6,12 +6,13 @@ import sys
 from time import monotonic, thread_time
 
 from .._marks import marks
-from . import probes, roots
+from . import probes
 from .budget import LONGEST_WALK_S, Budget, Pause
 from .census import Census
 from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, RecentLevels, gain
 from .holder import Holder
 from .libraries import Survey
+from .references import Keeper, ReferenceWatch
 from .report import send_holder, send_unheld
 from .source import lines_that_add
 from .trace import ENOUGH_VOTES, Window
@@ -33,6 +34,7 @@ RESERVE_S = 0.03
 ROUTINE_RESERVE_S = 0.07  # a census that only brings figures up to date does not use up the advance
 ALLOWANCE_S = 0.1  # for one holder, until it is next seen to have grown
 LEAST_WINDOW_S, TURN_WINDOW_S = 0.005, 0.02
+REFERENCES_S, MOST_REFERENCE_POLLS = 0.03, 20  # for watching references, which is done once
 
 
 class Inquiry:
@@ -55,6 +57,10 @@ class Inquiry:
         self.unexplained_looks = 0
         self.opaque = 0.0
         self.said_unheld = False
+        self.unheld: tuple[dict[str, int], Moment, Moment] | None = None  # while it waits for the watch on references
+        self.references: ReferenceWatch | None = None
+        self.has_watched_references = False
+        self.keeper: Keeper | None = None
 
     @property
     def is_worker(self) -> bool:
@@ -68,14 +74,19 @@ class Inquiry:
     @property
     def has_work(self) -> bool:
         """Otherwise the agent leaves it alone until the process rises again."""
-        return self.wants_census or bool(self.window or self._lacking_lines())
+        return self.wants_census or bool(self.window or self.unheld or self._lacking_lines())
 
     def close(self) -> None:
         window, self.window = self.window, None
         if window:
             window.close()
+        if self.references:
+            self._end_references()
 
     def polled(self, has_risen: bool, at_mark: bool) -> None:
+        if self.unheld:
+            self._watch_references()
+            return
         levels = self.levels.read()
         now = Moment(marks.steps, marks.epochs, monotonic(), levels, at_mark)
         is_answered = bool(self.holders) and not (self.is_urgent or self.unexplained_looks)
@@ -108,6 +119,8 @@ class Inquiry:
             self.looked_at, self.strode = max(self.looked_at - self.strode, 1), 0
 
     def turned(self) -> None:
+        if self.unheld:
+            return
         self._trace(max(self.budget.credit_s() - RESERVE_S, min(self.budget.credit_s(), TURN_WINDOW_S)))
 
     def _rate_held(self, resource: str, now: Moment) -> float:
@@ -136,7 +149,7 @@ class Inquiry:
         has_risen, self.has_risen, self.looked_at, self.now = self.has_risen, False, self.polls, now
         self.looks += 1
         census = Census(most_nodes=self.most_nodes)
-        census.take(*roots.gather(self.survey.suspects), deadline)
+        census.take(*self.survey.roots(), deadline)
         if thread_time() > deadline:  # a walk that ends by the clock would end somewhere else each time
             self.most_nodes = max(int(0.8 * len(census.nodes)), MOST_NODES // 10)
         self.tracks.update(census, now)
@@ -199,20 +212,44 @@ class Inquiry:
         if self.is_urgent or self.unexplained_looks < LOOKS_BEFORE_SURVEY:
             self.is_urgent = True
             return
+        if not self.survey.strays.was_tried and self.survey.find_strays():
+            self.is_urgent, self.unexplained_looks = True, -1
+            return
         suspects = self.survey.suspects
         if not self.survey.is_over and self.budget.credit_s() > RESERVE_S / 2:
             self.survey.advance(census.reader.libraries, min(self.budget.credit_s() / SURVEY_PARTS, LONGEST_WALK_S / 2))
             self.is_urgent = not self.survey.has_seen_the_near or self.survey.suspects != suspects
             if self.survey.suspects != suspects:  # they get their turn before any more are looked for
                 self.unexplained_looks = -1
-        is_certain = census.is_whole and self.survey.has_seen_the_near and opaque <= self.opaque
+        is_certain = (
+            census.is_whole and self.survey.has_seen_the_near and self.survey.strays.is_whole and opaque <= self.opaque
+        )
         if is_certain and not self.is_urgent:
             self._tell_unheld(unexplained, since, now)
 
     def _tell_unheld(self, gains: dict[str, int], since: Moment, now: Moment) -> None:
-        if gains or self.said_unheld:
-            send_unheld(gains or {HOST: 0}, since, now, self.is_worker)
-        self.said_unheld = bool(gains)
+        if gains.get(HOST) and not self.has_watched_references:
+            self.unheld = gains, since, now
+        elif gains or self.said_unheld:
+            send_unheld(gains or {HOST: 0}, since, now, self.is_worker, self.keeper)
+            self.said_unheld = bool(gains)
+
+    def _watch_references(self) -> None:
+        """Objects that nothing holds may have been kept by a call. Until that is known, nobody is to be blamed."""
+        if not self.references:
+            self.close()
+            with Pause(self.budget):
+                self.references, self.looked_at = ReferenceWatch(self.budget, REFERENCES_S), self.polls
+        self.polls += 1
+        if self.references.is_over or self.polls - self.looked_at > MOST_REFERENCE_POLLS:
+            self._end_references()
+
+    def _end_references(self) -> None:
+        assert self.references and self.unheld
+        references, unheld, self.references, self.unheld = self.references, self.unheld, None, None
+        with Pause(self.budget):
+            self.keeper, self.has_watched_references = references.finish(), True
+        self._tell_unheld(*unheld)
 
     def _lacking_lines(self) -> list[Holder]:
         holders = self.holders.values()
@@ -226,10 +263,10 @@ class Inquiry:
         self.window, wanted = None, self._lacking_lines()
         if any(not holder.was_traced for holder in wanted):  # most lines are found in the first few steps
             allowance_s = max(allowance_s, LEAST_WINDOW_S)
-        if not wanted or allowance_s < LEAST_WINDOW_S:
+        if not wanted or allowance_s < LEAST_WINDOW_S or self.unheld:
             return
         with Pause(self.budget):
-            starts, _ = roots.gather(self.survey.suspects)
+            starts, _ = self.survey.roots()
             made = [(holder, probes.make(holder, starts)) for holder in wanted]
             self.window = Window(self.budget, self._tell)
             for holder, its_probes in made:

@@ -15,6 +15,11 @@ from .census import Census
 from .growth import DESCRIPTORS, HOST
 from .objects import Reader
 from .ownership import TOOLS
+from .strays import Strays
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .paths import Root
 
 NODES_IN_A_MODULE = 600
 LONGEST_IN_A_MODULE_S = 0.01
@@ -45,6 +50,7 @@ def _in_order(named: set[str]) -> tuple[list[str], int]:
 class Survey:
     def __init__(self) -> None:
         self.suspects: list[str] = []
+        self.strays = Strays()
         self.modules: list[str] = []
         self.near = self.done = 0
         self.weights: dict[str, tuple[float, float]] = {}  # of the modules that have been weighed once
@@ -56,6 +62,17 @@ class Survey:
     @property
     def is_over(self) -> bool:
         return bool(self.modules) and self.done >= len(self.modules)
+
+    def roots(self) -> tuple[list[Root], set[int]]:
+        """Return the usual roots with those that the survey has found, and the ids of all running frames."""
+        usual, running = roots.gather(self.suspects)
+        return usual + self.strays.roots(), running
+
+    def find_strays(self) -> bool:
+        """Return whether there is anything new to walk."""
+        modules = [name for name in dict.fromkeys(self.strays.find()) if _package(name) not in NOT_SURVEYED]
+        self.suspects = [*modules, *self.suspects][:MOST_SUSPECTS]
+        return bool(modules or self.strays.generators)
 
     def advance(self, named: set[str], seconds: float) -> None:
         """`named` are the modules that the user's code refers to."""

@@ -10,7 +10,7 @@ import sys
 
 from .._errors import pass_on
 from . import frames, ownership
-from .paths import CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY
+from .paths import BASE, CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY, KEYWORD, PAUSED
 from .sampling import MOST_READ, Column, choose, stride_for
 from .standard import (
     BuiltinFunctionType,
@@ -19,6 +19,7 @@ from .standard import (
     GetSetDescriptorType,
     MemberDescriptorType,
     MethodDescriptorType,
+    MethodType,
     ModuleType,
     deque,
     gc,
@@ -46,11 +47,13 @@ ATTRIBUTES_BYTES = 64
 MOST_ATTRIBUTES = 600  # an object with more uses them as a dict
 LARGEST_CACHE_OPENED = 100_000  # its entries can only be read all at once
 CACHE_LINK_BYTES = 64
+WIDER = 16
 TRUSTED_MODULES = ("builtins", "collections", "array", "_io", "numpy", "_queue")
 KNOWN_MODULES = (*TRUSTED_MODULES, "__main__", "_thread", "datetime", "functools", "itertools", "re", "weakref")
 CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 NOT_OPENED = (CodeType, BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorType)
 NOT_VARIABLES = ("__builtins__", "__loader__", "__spec__", "__doc__")
+NAMED_PARTS = ("__self__", "__func__", "func", "args", "keywords")  # of a bound method, or a partial
 RESUMABLE = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
 
 
@@ -95,7 +98,9 @@ class Plan:
             self.attributes = members["__dict__"].__get__
         if type(members.get("__sizeof__")) is MethodDescriptorType and module_of(base) in TRUSTED_MODULES:
             self.own_size = members["__sizeof__"]
-        if "__slots__" in members:
+        if base is MethodType or (module_of(base), name_of(base)) == ("functools", "partial"):
+            self.slots += [(name, members[name]) for name in NAMED_PARTS if name in members]
+        elif "__slots__" in members:
             self.slots += [(name, slot) for name, slot in members.items() if type(slot) is MemberDescriptorType]
         elif "__weakref__" not in members and "__module__" not in members:
             self.is_native = True
@@ -186,7 +191,7 @@ class Reader:
 
     def of_namespace(self, namespace: dict[Any, object]) -> Children:
         if len(namespace) > MOST_ATTRIBUTES:
-            return [((INNER, "__dict__"), namespace, 1)]
+            return [("__dict__", namespace, 1)]
         return [(name, child, 1) for name, child in list(namespace.items()) if type(name) is str]
 
     def _meet_globals(self, namespace: dict[str, object]) -> Children:
@@ -201,7 +206,7 @@ class Reader:
     def _of_function(self, function: FunctionType) -> Children:
         self._meet_globals(function.__globals__)
         code, defaults = function.__code__, function.__defaults__ or ()
-        found: Children = [((DEFAULT, name), value, 1) for name, value in (function.__kwdefaults__ or {}).items()]
+        found: Children = [((KEYWORD, name), value, 1) for name, value in (function.__kwdefaults__ or {}).items()]
         arguments = reversed(code.co_varnames[: code.co_argcount])
         found += [((DEFAULT, name), value, 1) for name, value in zip(arguments, reversed(defaults))]
         for name, cell in zip(code.co_freevars, function.__closure__ or ()):
@@ -220,12 +225,13 @@ class Reader:
         found: Children = [(name, child, 1) for name, child in list(members_of(kind).items()) if type(name) is str]
         if not is_users:
             found = [child for child in found if type(child[1]) is not FunctionType]
-        return found + [((INNER, index), base, 1) for index, base in enumerate(bases_of(kind)[1:2])]
+        return found + [((BASE, index), base, 1) for index, base in enumerate(bases_of(kind)[1:2])]
 
     def _of_generator(self, generator: object, frame: FrameType | None) -> Children:
         if not frame or frame.f_back:  # one that is running is on a stack, and so among the roots
             return []
-        found: Children = [((CLOSURE, name), value, 1) for name, value in frames.variables(frame).items()]
+        way = RESUMABLE[type(generator).__name__]
+        found: Children = [((PAUSED, name, way), value, 1) for name, value in frames.variables(frame).items()]
         return found + self._unnamed(gc.get_referents(generator), {id(frame), *(id(child) for _, child, _ in found)})
 
     def _of_container(self, value: Any, base: Any) -> Children:
@@ -238,9 +244,22 @@ class Reader:
             named = choose(values, length, lambda index: self._key_label(keys[index]))
             return named + choose(keys, length, None)
         if base is list or base is tuple:
-            return choose(base.__getitem__(value, slice(None, None, stride_for(length))), length, int, self.neighbours)
+            return self._of_sequence(value, base, length)
         read: Callable[[Any], Iterable[object]] = deque.__reversed__ if base is deque else base.__iter__
         return choose(list(islice(read(value), MOST_READ)), length, None, self.neighbours)
+
+    def _of_sequence(self, value: Any, base: Any, length: int) -> Children:
+        """A long one grows at its end, so that is read closely, and what comes before it in ever wider strides."""
+        if length <= MOST_READ:
+            return choose(base.__getitem__(value, slice(None)), length, int, self.neighbours)
+        found: Children = []
+        end, width = length, MOST_READ // 2
+        while end:
+            start = end - width if end > 2 * width else 0
+            items = base.__getitem__(value, slice(start, end, stride_for(end - start)))
+            found += choose(items, end - start, None, self.neighbours)
+            end, width = start, width * WIDER
+        return found
 
     def columns(self, value: Any, plan: Plan) -> list[Column]:
         """Read a bounded container."""
@@ -277,5 +296,5 @@ class Reader:
 
     @staticmethod
     def _unnamed(parts: list[object], known: set[int]) -> Children:
-        parts = [part for part in parts if id(part) not in known and not issubclass(type(part), type)]
-        return choose(parts[:MOST_READ], len(parts), lambda index: (INNER, index))
+        places = [at for at, part in enumerate(parts) if id(part) not in known and not issubclass(type(part), type)]
+        return choose([parts[at] for at in places[:MOST_READ]], len(places), lambda index: (INNER, places[index]))

@@ -38,6 +38,10 @@ def of_file(file: str) -> int:
     return _known[file]
 
 
+def is_installed(file: str) -> bool:
+    return "/site-packages/" in file or "/dist-packages/" in file
+
+
 def is_tools(module: object) -> bool:
     """Say whether a module is of what runs the user's code. Its objects are many, and none of the job's."""
     return type(module) is str and module.partition(".")[0] in TOOLS

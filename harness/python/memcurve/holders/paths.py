@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     # An attribute's name, an index, or a form below with its detail and perhaps more that tells it from others.
     Label = Union[str, int, Tuple[object, ...]]
 
-KEY, HIDDEN_KEY, CONSTANT_KEY, DEFAULT, CLOSURE, INNER = "key", "hidden", "constant", "default", "closure", "inner"
+KEY, HIDDEN_KEY, CONSTANT_KEY, DEFAULT, KEYWORD, CLOSURE, PAUSED, INNER, BASE = range(9)
 
 LONGEST_KEY, LONGEST_NAME, LONGEST_PATH = 24, 48, 240
 MOST_DIGITS = 3  # more of them make an id or a token
@@ -44,21 +44,31 @@ def _key_text(key: object) -> str:
     return str(key) if type(key) is int and 0 <= key < LARGEST_INDEX_KEY else "..."
 
 
-def _label_text(label: Label) -> str:
+def _with_label(path: str, label: Label) -> str:
     if isinstance(label, str):
-        return f".{label}" if is_harmless(label, LONGEST_NAME) else "[...]"
+        return f"{path}.{label}" if is_harmless(label, LONGEST_NAME) else f"{path}[...]"
     if isinstance(label, int):
-        return f"[{label}]"
+        return f"{path}[{label}]"
     form, detail = label[:2]
     if form == KEY:
-        return f"[{_key_text(detail)}]"
-    forms: dict[object, str] = {CONSTANT_KEY: f"[{detail}]", DEFAULT: f"({detail})", CLOSURE: f".<locals>.{detail}"}
-    return "[...]" if form == HIDDEN_KEY else forms.get(form, "")
+        return f"{path}[{_key_text(detail)}]"
+    forms: dict[object, str] = {
+        CONSTANT_KEY: f"{path}[{detail}]",
+        KEYWORD: f"{path}.__kwdefaults__[{detail!r}]",
+        DEFAULT: f"inspect.signature({path}).parameters[{detail!r}].default",
+        CLOSURE: f"inspect.getclosurevars({path}).nonlocals[{detail!r}]",
+        PAUSED: f"{path}.{label[-1]}.f_locals[{detail!r}]",
+        INNER: f"gc.get_referents({path})[{detail}]",
+        BASE: path,
+    }
+    return forms.get(form, f"{path}[...]")
 
 
 def text(prefix: str, labels: Sequence[Label]) -> str:
-    first, *rest = labels
-    path = (f"{prefix}." if prefix else "") + str(first) + "".join(map(_label_text, rest))
+    """Return an expression that gives the object, but for the keys that are hidden."""
+    path = (f"{prefix}." if prefix else "") + str(labels[0])
+    for label in labels[1:]:
+        path = _with_label(path, label)
     half = LONGEST_PATH // 2
     return path if len(path) <= LONGEST_PATH else f"{path[:half]}...{path[-half:]}"
 
@@ -68,6 +78,6 @@ def last_name(labels: Sequence[Label]) -> str:
     for label in reversed(labels):
         if isinstance(label, str):
             return label
-        if isinstance(label, tuple) and label[0] in (DEFAULT, CLOSURE):
+        if isinstance(label, tuple) and label[0] in (DEFAULT, KEYWORD, CLOSURE, PAUSED):
             return str(label[1])
     return ""

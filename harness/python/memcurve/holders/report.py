@@ -11,6 +11,7 @@ from .source import text_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .holder import Holder
+    from .references import Keeper
     from .tracks import Moment
 
 LONGEST_EVENT = 2000
@@ -49,6 +50,10 @@ def _file(name: str) -> str:
     return label if label != name or name[:1] in ("", "<") else os.path.abspath(name)
 
 
+def _line_fields(line: tuple[str, int] | None) -> dict[str, object]:
+    return {"retained_at": f"{_file(line[0])}:{line[1]}", "code": text_of(line)} if line else {}
+
+
 def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
     assert holder.since
     fields: dict[str, object] = {
@@ -57,19 +62,20 @@ def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
         "type": holder.type,
         "file": "" if holder.prefix else _file(holder.file),
         "function": holder.function,
+        "library": holder.library,
+        "private": holder.is_private,
+        "reset": holder.reset,
         "modules": " ".join(holder.modules),
         "items": [holder.items, holder.items_gained],
         "bound": holder.bound,
         "small": round(holder.small_share, 6),
         "amounts": {resource: [round(held), round(gained)] for resource, (held, gained) in holder.amounts.items()},
     }
-    if holder.line:
-        fields["retained_at"] = f"{_file(holder.line[0])}:{holder.line[1]}"
-        fields["code"] = text_of(holder.line)
-    _send(holder.key, holder.since, now, is_worker, fields)
+    _send(holder.key, holder.since, now, is_worker, {**fields, **_line_fields(holder.line)})
 
 
-def send_unheld(gains: dict[str, int], since: Moment, now: Moment, is_worker: bool) -> None:
+def send_unheld(gains: dict[str, int], since: Moment, now: Moment, is_worker: bool, keeper: Keeper | None) -> None:
     """Say that the process has grown by so much, and its Python objects have not."""
     amounts = {resource: [0, gained] for resource, gained in gains.items()}
-    _send(0, since, now, is_worker, {"kind": "none", "amounts": amounts})
+    kept = {**_line_fields(keeper.line), "library": keeper.library} if keeper else {}
+    _send(0, since, now, is_worker, {"kind": "none", "amounts": amounts, **kept})

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 TENSOR_BYTES = 400  # a tensor's and its storage's own structures, on the host wherever the data is
 DEVICE_BLOCK_BYTES = 512  # PyTorch's CUDA allocator rounds up to these
-BYTES_IN_A_PIXEL = 4
+BYTES_IN_A_PIXEL, NARROW_PIXELS = 4, {"1": 1, "L": 1, "P": 1, "I;16": 2}
 
 
 def _get(base: type, name: str, value: object) -> Any:
@@ -35,12 +35,13 @@ def _array(base: type, value: object) -> Amounts:
 
 
 def _arrow(base: Any, value: object) -> Amounts:
-    return {HOST: base.get_total_buffer_size(value)}
+    """Slices share their parent's buffers, so each counts only its own part."""
+    return {HOST: _get(base, "nbytes", value)}
 
 
 def _image(base: type, value: Any) -> Amounts:
     width, height = value.size
-    return {HOST: width * height * (1 if value.bands == 1 else BYTES_IN_A_PIXEL)}
+    return {HOST: width * height * NARROW_PIXELS.get(value.mode.rstrip("LBN") or "L", BYTES_IN_A_PIXEL)}
 
 
 def _cupy_memory(base: type, value: object) -> Amounts:

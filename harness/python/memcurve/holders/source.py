@@ -61,6 +61,21 @@ def mentions(line: Line, name: str) -> bool:
     return any(_uses(text_of(line), name))
 
 
+def callee_of(line: Line, variable: str) -> str:
+    """Return the dotted name of the innermost call on the line that has the variable among its arguments."""
+    for before, _ in _uses(text_of(line), variable):
+        depth = 0
+        for at in range(len(before) - 1, -1, -1):
+            depth += (before[at] == ")") - (before[at] == "(")
+            start = at
+            while depth < 0 and start and (before[start - 1].isalnum() or before[start - 1] in "_."):
+                start -= 1
+            if start < at:
+                return before[start:at]
+            depth = max(depth, 0)
+    return ""
+
+
 def _past_items(text: str) -> str:
     depth = 0
     for at, letter in enumerate(text):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import sys
+from _weakref import ref as weak_reference
 from itertools import accumulate, compress, count, islice
 
 TYPE_CHECKING = False
@@ -47,4 +48,5 @@ __all__ = [
     "deque",
     "gc",
     "islice",
+    "weak_reference",
 ]

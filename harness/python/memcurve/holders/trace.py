@@ -41,11 +41,8 @@ class Window:
         self.lines_left = int(allowance_s / LINE_S)
         self.is_open = bool(_agent.call("watch_lines", id(self.sightings), self.lines_left))
 
-    def abandon(self) -> None:
-        _agent.call("end_lines")
-
     def close(self) -> None:
-        self.abandon()
+        _agent.call("end_lines")
         self.collect()
 
     def collect(self) -> None:

@@ -131,6 +131,8 @@ class Walk:
         node, tensor = self.nodes[index], self.values[index]
         node.host = TENSOR_BYTES
         if not self.tensors.is_plain(plan):
+            if (graph := self.tensors.graph(tensor)) is not None:
+                self.graphs[index] = graph
             return [(name, slot.__get__(tensor), 1) for name, slot in plan.slots]
         self._open_storage(index)
         graph = self.tensors.graph(tensor)
@@ -185,15 +187,23 @@ class Walk:
         if not self.graphs:
             return
         graphs = Graphs(self.tensors, set(self.seen_storages))
+        weighed: set[int] = set()
         try:
-            for index in sorted(self.graphs, key=lambda index: sequence_of(self.graphs[index])):
-                if thread_time() > deadline:
-                    graphs.is_whole = False
-                    break
-                node = self.nodes[index]
-                amounts = graphs.weigh(self.graphs[index], self.nodes[node.sample].parent or node.parent)
-                node.add(amounts)
-                self.graph_bytes[index] = sum(amounts.values())
+            # What a hook has packed, as activation checkpointing does, is made of Python's objects and further graphs.
+            while waiting := sorted(self.graphs.keys() - weighed, key=lambda index: sequence_of(self.graphs[index])):
+                for index in waiting:
+                    if thread_time() > deadline:
+                        self.is_whole = False
+                        return
+                    node = self.nodes[index]
+                    amounts = graphs.weigh(self.graphs[index], self.nodes[node.sample].parent or node.parent)
+                    node.add(amounts)
+                    self.graph_bytes[index] = sum(amounts.values())
+                    self._adopt(index, [(None, part, 1) for part in graphs.packed], 0)
+                    graphs.packed.clear()
+                weighed.update(waiting)
+                self._walk(deadline)
+            self.opaque.update(weighed if graphs.is_blind else ())
         except (RuntimeError, AttributeError) as error:  # an old PyTorch, or a node of a kind that cannot be read
             pass_on(error)
             graphs.is_whole = False

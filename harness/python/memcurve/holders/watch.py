@@ -7,7 +7,7 @@ import os
 import sys
 from time import monotonic, thread_time
 
-from .. import _tasks
+from .. import _agent, _packages, _tasks
 from .._errors import pass_on, report_loss
 from .._marks import marks
 from .loading import PACKAGE, load
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .inquiry import Inquiry
 
 WHAT = "the search for holders"
-MODULES = ("objects", "walk", "census", "tracks", "probes", "trace", "report", "inquiry")
+MODULES = ("objects", "walk", "census", "tracks", "probes", "trace", "references", "report", "inquiry")
 LONGEST_LOAD_S = 0.02
 
 
@@ -43,8 +43,8 @@ class Watch:
             self.inquiry.close()
 
     def _in_child(self) -> None:
-        if self.inquiry and self.inquiry.window:
-            self.inquiry.window.abandon()
+        if self.inquiry:
+            _agent.call("end_lines")
         self._begin(is_forked=True)
 
     def _attend(self, reasons: int) -> int:
@@ -89,3 +89,4 @@ class Watch:
             module = load(f"{PACKAGE}.{name}")
         self.inquiry = module.Inquiry(self.born, self.is_forked, self.first_step)
         self.modules = len(sys.modules)
+        _packages.tell()

@@ -1,0 +1,63 @@
+"""Looks through all that the collector knows for what no path leads to: paused generators, and libraries' caches."""
+
+from __future__ import annotations
+
+import sys
+
+from . import frames, ownership
+from .objects import RESUMABLE
+from .paths import Root
+from .standard import compress, gc, weak_reference
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MOST_BLOCKS = 3_000_000  # of Python's own; with more, one pass would be too long a pause
+MOST_GENERATORS, MOST_CACHES, LEAST_ENTRIES = 16, 4, 32
+CACHE = "_lru_cache_wrapper"
+
+
+class Strays:
+    def __init__(self) -> None:
+        self.was_tried = False
+        self.is_whole = False
+        self.generators: list[Any] = []  # weak references
+
+    def find(self) -> list[str]:
+        """Return the modules of the fullest caches."""
+        self.was_tried = True
+        if sys.getallocatedblocks() > MOST_BLOCKS:
+            return []
+        cache = getattr(sys.modules.get("_functools"), CACHE, None)
+        everything = gc.get_objects()
+        kinds = {id(kind) for kind in (cache, *(one for one in object.__subclasses__() if _is_resumable(one)))}
+        found = list(compress(everything, map(kinds.__contains__, map(id, map(type, everything)))))
+        everything.clear()
+        paused = [one for one in found if type(one) is not cache and _frame_of(one)]
+        self.generators = list(map(weak_reference, paused[:MOST_GENERATORS]))
+        self.is_whole = len(paused) <= MOST_GENERATORS
+        caches = [(one.cache_info().currsize, one.__dict__.get("__module__")) for one in found if type(one) is cache]
+        named = sorted(pair for pair in caches if pair[0] >= LEAST_ENTRIES and type(pair[1]) is str)
+        return [module for _, module in named[::-1][:MOST_CACHES]]
+
+    def roots(self) -> list[Root]:
+        found = []
+        for frame in filter(None, (_frame_of(reference()) for reference in self.generators)):
+            found.append(Root(frames.variables(frame), frame.f_code.co_filename, frame.f_code.co_name))
+            found[-1].code = frame.f_code
+        return found
+
+
+def _is_resumable(kind: type) -> bool:
+    return type(kind) is type and kind.__name__ in RESUMABLE and kind.__module__ == "builtins"
+
+
+def _frame_of(generator: Any) -> Any:
+    """Return it if the generator is the user's, and is paused."""
+    if generator is None:
+        return None
+    name = RESUMABLE[type(generator).__name__]
+    code = getattr(generator, name.replace("frame", "code"))
+    frame = getattr(generator, name) if ownership.of_file(code.co_filename) == ownership.USER else None
+    return frame if frame and not frame.f_back else None
