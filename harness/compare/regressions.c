@@ -27,9 +27,10 @@ static const Difference *with_owners(const Comparison *comparison, const Differe
     return best;
 }
 
-/* A line's amount is an estimate, and what it gained must be well beyond that. */
+/* A line's amount is an estimate, and what it gained must be beyond its error. Imports are sampled most thinly. */
 static bool is_worth_showing(const Change *change, double whole, Measure measure) {
-    double error = (measure == MEASURE_RATE ? SAMPLING_ERROR : LEAST_SHOWN) * fmin(change->base, change->value);
+    bool is_rough = measure == MEASURE_RATE || change->owner.purpose == PURPOSE_CODE;
+    double error = (is_rough ? SAMPLING_ERROR : LEAST_SHOWN) * fmin(change->base, change->value);
     return fabs(change_gain(change)) >= fmax(LEAST_SHOWN * whole, error);
 }
 

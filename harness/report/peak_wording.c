@@ -106,7 +106,9 @@ static void add_peak(GString *text, const Results *results, const Ruling *ruling
     g_autofree char *subject = sentence_subject(ruling, false, results->emulated);
     g_string_append_printf(text, "%s of %s", quantity_bytes(curve->peak).text, subject);
     Holdings holdings = holdings_at_highest(curve);
-    peak_wording_add_moment(text, holdings.peak ? holdings.peak->at : (double[AXIS_COUNT]){0}, curve->peak_phase);
+    /* What is read in the tear-down was taken before it. */
+    if (!(phase_kind(curve->peak_phase) & PHASE_TEAR_DOWN))
+        peak_wording_add_moment(text, holdings.peak ? holdings.peak->at : (double[AXIS_COUNT]){0}, curve->peak_phase);
     if (results->ledgers->len > 1)
         g_string_append_printf(text, ", on rank %d", curve->rank);
     if (curve->source)

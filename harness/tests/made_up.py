@@ -29,8 +29,8 @@ def python(file, number=1, function="call"):
     return ("", f"/lib/site-packages/{file}", number, function, FRAMEWORK)
 
 
-def line(number, file="train.py"):
-    return ("", f"/job/{file}", number, "<module>", USER)
+def line(number, file="train.py", text=None):
+    return ("", f"/job/{file}", number, "<module>", USER, *([text] if text else []))
 
 
 def held(amount, *frames, role="", process=""):
@@ -144,7 +144,7 @@ class Rank:
         write_csv(folder / f"curves/rank-{rank}.csv", "rank,time_s,step,epoch,phase,metric,value", rows)
         write_csv(folder / f"events/rank-{rank}.csv", "step,epoch,time_s,kind,text", events)
         prefix = f"stacks/rank-{rank}"
-        write_csv(folder / f"{prefix}-frames.csv", "frame,module,offset,file,line,function,ownership", frames)
+        write_csv(folder / f"{prefix}-frames.csv", "frame,module,offset,file,line,function,ownership,source", frames)
         write_csv(folder / f"{prefix}-stacks.csv", "stack,metric,frames", stacks)
         write_csv(folder / f"{prefix}-bytes.csv", "stack,step,epoch,time_s,bytes", amounts)
         if peaks:

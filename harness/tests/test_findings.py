@@ -370,7 +370,7 @@ class Programs(Findings):
             [("kept", "/job/train.py:10"), (None, "/job/train.py:9")],
         )
         self.assert_near(suspects[1]["new"] - suspects[1]["base"], 300 * 100 * KIB)
-        self.assertIn("held by kept, added at /job/train.py:10", self.memcurve("compare", *folders).stdout)
+        self.assertIn("held by    kept, added at /job/train.py:10", self.memcurve("compare", *folders).stdout)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ ADAPTERS = {
     "torchdata.stateful_dataloader.stateful_dataloader": ("torchdata", "adapt"),
     "safetensors.torch": ("safetensors", "adapt"),
     "transformers.generation.utils": ("transformers", "adapt"),
+    "deepspeed.runtime.engine": ("deepspeed", "adapt"),
     "ignite.engine.engine": ("ignite", "adapt"),
     "jax": ("jax", "adapt"),
     "cupy": ("cupy", "adapt"),

@@ -22,6 +22,7 @@ UNPACK_HOOK = "unpack_hook"
 LOCAL_SHARD = "_local_tensor"
 # The function from which an optimizer's hooks are called.
 STEP_WRAPPER = "wrapper"
+FIRST_WITH_STEP_HOOKS = (2, 3)  # that last
 
 # What is lost without each, and where it may be: a module, a colon and the way from there. The newest comes first.
 # Nothing is said of one that older versions are known to lack.
@@ -29,14 +30,18 @@ PLACES = {
     "tensor": ("the sizes of tensors", "torch._C:TensorBase", "torch._C:_TensorBase"),
     "plainly": ("the sizes of tensors", "torch._C:DisableTorchFunction"),
     "is_view": ("the shares of a tensor's views", "torch._C:TensorBase._is_view", "torch._C:_TensorBase._is_view"),
-    "storage_users": ("the shares of a tensor's views", "torch._C:_storage_Use_Count"),
+    "storage_users": ("", "torch._C:_storage_Use_Count"),
     "function": ("the sizes of autograd graphs", "torch._C:_FunctionBase"),
     "saved_data": ("", "torch._C:_autograd.SavedTensor.data"),
     "step_wrapper": ("the step marks", "torch.optim.optimizer:Optimizer.profile_hook_step"),
     "batches": ("the steps of inference", "torch.utils.data.dataloader:_BaseDataLoaderIter"),
     "at_cuda_start": ("the GPU's counters between marks", "torch.cuda:_lazy_call"),
     "device_index": ("the memory fraction", "torch.cuda:_get_device_index"),
-    "profile_start": ("the means to leave CUPTI to a profiler", "torch.autograd.profiler:profile._prepare_trace"),
+    "profile_start": (
+        "the means to leave CUPTI to a profiler",
+        "torch.autograd.profiler:profile._prepare_trace",
+        "torch.autograd.profiler:profile._prepare_kineto_trace",
+    ),
     "cuspy_start": ("the means to leave CUPTI to a profiler", f"{CUSPY}:_PyLibCupti.subscribe"),
     "is_traced": ("the marks in compiled code", "torch.compiler:is_dynamo_compiling", "torch._utils:is_compiling"),
     "skip_code": ("the means to keep out of torch.compile", f"{DYNAMO}:skip_code"),
@@ -65,6 +70,10 @@ def find(key: str) -> Any:
     if what:
         say_missing(what, places[0].replace(":", "."))
     return None
+
+
+def version() -> tuple[int, ...]:
+    return tuple(int(part) for part in str(sys.modules["torch"].__version__).split(".")[:2])
 
 
 def is_loaded() -> bool:

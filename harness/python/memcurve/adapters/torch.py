@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 import os
 import sys
 from operator import attrgetter
@@ -12,7 +13,7 @@ from .. import _agent, _death, _torch_names, _tracing
 from .._agent import CHECKPOINT, IMPORT
 from .._errors import report_loss
 from .._marks import Phase, marks, on_main_thread
-from .._observe import surround
+from .._observe import Gate, surround
 from .._recompile import observe
 from . import torch_memory
 from .torch_inference import Inference
@@ -48,8 +49,9 @@ def _describe_rank() -> None:
 class Steps:
     """PyTorch's own hooks, which it calls from a function named `wrapper` around each optimizer's step."""
 
-    def __init__(self, file: str) -> None:
-        self.file = file
+    def __init__(self) -> None:
+        self.file = ""
+        self.gathered: list[Any] | None = None  # the optimizers that have stepped inside a framework's own step
         self.is_broken = self.has_stepped = False
         # Only a hint, which spares a look at the stack: a step that fails or is traced misses a hook.
         self.unfinished = 0
@@ -66,12 +68,26 @@ class Steps:
             frame = frame.f_back
         return wrappers > 1
 
+    def gather(self, *_: Any, **__: Any) -> End:
+        """Whatever steps until the returned function is called makes one step."""
+        self.gathered = []
+
+        def end(error: BaseException | None) -> None:
+            gathered, self.gathered = self.gathered, None
+            if gathered and not error:
+                self.stepped(gathered[0], may_be_nested=False)
+
+        return end
+
     def stepped(self, optimizer: Any, may_be_nested: bool = True) -> None:
         try:
             if self.is_broken or (may_be_nested and self._is_nested()):
                 self.unfinished -= 1
                 return
             self.unfinished = 0
+            if self.gathered is not None:
+                self.gathered.append(optimizer)
+                return
             if not self.has_stepped:
                 self.has_stepped = True
                 inference.retire()
@@ -85,12 +101,35 @@ class Steps:
             self.is_broken = True
 
 
+steps = Steps()
+
+
+def _adapt_old_steps(torch: Any) -> None:
+    """Before 2.0 there are no hooks, and up to 2.2 torch.compile takes them off. So each class's own step is observed."""
+    gate, known = Gate(), set()
+
+    def begin(optimizer: Any = None, *_: Any) -> End:
+        marks.guess_phase("train")
+        return lambda error: None if error else steps.stepped(optimizer, may_be_nested=False)
+
+    def group_added(optimizer: Any, *_: Any) -> None:
+        step = inspect.unwrap(type(optimizer).step)
+        if step not in known:
+            known.add(step)
+            observe(step, "the step marks", begin, gate)
+
+    observe(torch.optim.Optimizer.add_param_group, "the step marks", group_added)
+
+
 def _adapt_steps(torch: Any) -> None:
+    if _torch_names.version() < _torch_names.FIRST_WITH_STEP_HOOKS:
+        _adapt_old_steps(torch)
+        return
     hooks = sys.modules["torch.optim.optimizer"]
     wrapper = _torch_names.find("step_wrapper")
     if not wrapper:
         return
-    steps = Steps(wrapper.__code__.co_filename)
+    steps.file = wrapper.__code__.co_filename
     begin_phase, relay, is_traced = (
         _tracing.untraced(marks.guess_phase),
         _tracing.Relay(steps.stepped),
@@ -153,7 +192,8 @@ def _adapt_profiler(key: str) -> None:
 def adapt(torch: Any) -> None:
     _agent.describe("torch", torch.__version__)
     _agent.describe("python", sys.version.split()[0])
-    _tracing.is_traced = _torch_names.find("is_traced") or bool  # False, but Dynamo takes it to return True
+    if hasattr(torch, "compile"):
+        _tracing.is_traced = _torch_names.find("is_traced") or bool  # False, but Dynamo takes it to return True
     for what, hook in (
         ("the step marks", _adapt_steps),
         ("the steps of inference", lambda torch: inference.adapt(torch, _describe_rank)),

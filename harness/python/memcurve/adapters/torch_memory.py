@@ -81,8 +81,9 @@ class Memory:
     def cuda_starts(self) -> None:
         """PyTorch calls this as it initialises CUDA, and would pass an exception on to the job."""
         try:
-            backend = self.cuda.get_allocator_backend()
-            self.is_asked = backend == "cudaMallocAsync"
+            # Before 2.0 there is one allocator, which calls no Python, and the oldest tell of no totals.
+            backend = getattr(self.cuda, "get_allocator_backend", str)()
+            self.is_asked = backend == "cudaMallocAsync" or not (backend or _agent.call("hears_torch"))
             # Another thread must not call the driver during a capture.
             pools.add(WHAT, self.read, between_marks=not self.is_asked)
             if not self.is_asked:

@@ -37,7 +37,8 @@ def _show(role: str, tensor: Any) -> None:
         tensor = getattr(tensor, _torch_names.LOCAL_SHARD, tensor)
     if not issubclass(type(tensor), torch.Tensor) or tensor.layout != torch.strided or tensor.is_meta:
         return
-    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ or not (tensor.is_cuda or tensor.is_cpu):
+    dispatches = [getattr(kind, "__torch_dispatch__", None) for kind in (type(tensor), torch.Tensor)]
+    if dispatches[0] is not dispatches[1] or tensor.device.type not in ("cuda", "cpu"):
         return
     # data_ptr() would copy what is copied on write, in the versions that have both.
     address = getattr(torch.Tensor, "const_data_ptr", torch.Tensor.data_ptr)(tensor)

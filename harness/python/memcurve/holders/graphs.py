@@ -21,8 +21,8 @@ NO_SEQUENCE = 1 << 63  # the nodes of leaves, which all graphs share, have the h
 
 
 def sequence_of(node: Any) -> int:
-    """Nodes are numbered in the order in which they were made."""
-    return int(getattr(node, _torch_names.SEQUENCE_NUMBER)())
+    """Nodes are numbered in the order in which they were made. An old PyTorch does not show that, and gives 0."""
+    return int(getattr(node, _torch_names.SEQUENCE_NUMBER, int)())
 
 
 class Graphs:
@@ -47,6 +47,10 @@ class Graphs:
             return self.like[likeness]
         amounts: Amounts = {HOST: 0}
         self.seen[id(top)] = top
+        if not hasattr(top, _torch_names.SEQUENCE_NUMBER):
+            self.like[likeness] = {HOST: NODE_BYTES * self._count_unnumbered(top)}
+            self.is_blind = True
+            return self.like[likeness]
         newest = reached = sequence_of(top)
         waiting = [(newest, id(top), top)]
         for _ in range(NODES_WEIGHED):
@@ -61,6 +65,21 @@ class Graphs:
             amounts = {resource: amount * max(scale, 1) for resource, amount in amounts.items()}
         self.like[likeness] = amounts
         return amounts
+
+    def _count_unnumbered(self, top: Any) -> int:
+        """A running sum is a chain of like nodes, each with one step's graph on it. The newest stands for all."""
+        links, node = 1, top
+        while links < NODES_FOLLOWED_IN_ALL and node.next_functions and type(node.next_functions[0][0]) is type(top):
+            links, node = links + 1, node.next_functions[0][0]
+        self.is_whole &= links < NODES_FOLLOWED_IN_ALL
+        waiting = [earlier for earlier, _ in top.next_functions[links > 1 :] if earlier is not None]
+        count = 1
+        while waiting and self.to_weigh > 0:
+            self.to_weigh -= 1
+            earlier = self._earlier(waiting.pop())
+            waiting += [node for _, _, node in earlier]
+            count += 1
+        return links * count
 
     def _earlier(self, node: Any) -> list[tuple[int, int, Any]]:
         found = []

@@ -124,13 +124,16 @@ class Tensors:
         bases = (base for name, base in plan.bases.items() if name != "torch.Tensor" and base is not self.base)
         return not any("__torch_dispatch__" in members_of(base) for base in bases)
 
+    def _storage_of(self, tensor: object) -> Any:
+        return (getattr(self.base, "untyped_storage", None) or sys.modules["torch"].Tensor.storage)(tensor)
+
     def storage(self, tensor: object) -> tuple[int, Amounts] | None:
         """Return what tells the tensor's storage from others, and what the storage takes."""
-        is_cuda = _get(self.base, "is_cuda", tensor)
-        if not is_cuda and not _get(self.base, "is_cpu", tensor):
+        kind = _get(self.base, "device", tensor).type
+        if kind not in ("cuda", "cpu"):
             return None
-        storage = self.base.untyped_storage(tensor)
-        identity, size = getattr(storage, _torch_names.STORAGE_ADDRESS), storage.nbytes()
+        is_cuda, storage = kind == "cuda", self._storage_of(tensor)
+        identity, size = getattr(storage, _torch_names.STORAGE_ADDRESS), storage.size() * storage.element_size()
         if is_cuda:
             blocks = -(-size // DEVICE_BLOCK_BYTES)
             return identity, {on_device(storage.device.index): blocks * DEVICE_BLOCK_BYTES}
@@ -144,7 +147,7 @@ class Tensors:
         identity, amounts = self.storage(tensor) or (0, {})
         if not amounts:
             return {}
-        storage = self.base.untyped_storage(tensor)  # one of the users, for as long as it is held
+        storage = self._storage_of(tensor)  # one of the users, for as long as it is held
         count_users, is_view = _torch_names.find("storage_users"), _torch_names.find("is_view")
         users = count_users(identity) - 1 - is_view(tensor) if count_users and is_view else 1
         if HOST in amounts and hasattr(self.base, "const_data_ptr"):  # data_ptr() would copy what is copied on write
