@@ -1,4 +1,4 @@
-/* The calling thread's Python frames, on CPython 3.9 to 3.14, read without the GIL.
+/* The calling thread's Python frames, on CPython 3.9 to 3.15, read without the GIL.
  *
  * A thread's own frames cannot move while it is inside malloc. Even so no page is touched before the kernel has
  * said that it can be read. Another thread's frames may go at any moment, and are copied by the kernel. */
@@ -48,6 +48,7 @@ static const Layout LAYOUTS[] = {
     {12, 56, 0, 8, 0, 56, 0, 70, 3, 112, 120, 68, 192, 40, 56, 72, NONE, NONE},
     {13, 72, NONE, 8, 0, 56, 0, 70, 3, 112, 120, 68, 200, 40, 56, 88, NONE, NONE},
     {14, 72, NONE, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56, 88, NONE, NONE},
+    {15, 72, NONE, 8, 0, 56, 0, 74, 3, 112, 120, 68, 208, 40, 56, 112, NONE, NONE},
 };
 
 static struct {

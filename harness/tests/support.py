@@ -30,7 +30,7 @@ def interpreters():
     """Return one Python of each version that can be found."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"), "versions")
     found = {}
-    for minor in range(8, 16):
+    for minor in range(8, 30):
         path = os.pathsep.join([*map(str, pyenv.glob(f"3.{minor}.*/bin")), os.environ["PATH"]])
         found[minor] = shutil.which(f"python3.{minor}", path=path)
     return {minor: python for minor, python in found.items() if python}

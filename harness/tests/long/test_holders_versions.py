@@ -7,7 +7,8 @@ from holders_support import HELD, HoldersCase
 
 from support import interpreters
 
-MINORS = range(9, 15)
+# One that is newer than the agent knows fails here.
+MINORS = sorted({*range(9, 16), *(minor for minor in interpreters() if minor >= 9)})
 
 
 def find_python(minor):
