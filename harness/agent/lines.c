@@ -49,9 +49,12 @@ static bool has_other_tracer(void) {
 
 static void set_tracers(PyTracer *tracer) {
     watch.newest_thread = first_thread();
-    for (void *thread = first_thread(); thread && py.set_tracer_of; thread = py.PyThreadState_Next(thread))
-        if (python_tracer_of(thread) == (tracer ? NULL : on_event) && py.set_tracer_of(thread, tracer, NULL) != 0)
+    for (void *thread = first_thread(); thread && py.set_tracer_of; thread = py.PyThreadState_Next(thread)) {
+        if (!python_thread_is_made(thread))
+            watch.newest_thread = NULL; /* the next line tries again */
+        else if (python_tracer_of(thread) == (tracer ? NULL : on_event) && py.set_tracer_of(thread, tracer, NULL) != 0)
             py.PyErr_Clear(); /* an audit hook has refused */
+    }
     if (!py.set_tracer_of && py.PyEval_SetTraceAllThreads && !has_other_tracer())
         py.PyEval_SetTraceAllThreads(tracer, NULL);
 }

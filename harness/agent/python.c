@@ -127,6 +127,12 @@ bool python_has_layout(void) {
     return python.layout != NULL;
 }
 
+/* A native thread makes its state without the GIL, and 3.11 puts that in the list before it fills it in. */
+bool python_thread_is_made(const void *thread) {
+    return python.layout->top_within == NONE ||
+           __atomic_load_n((void *const *)((const char *)thread + python.layout->top), __ATOMIC_ACQUIRE);
+}
+
 PyTracer *python_tracer_of(const void *thread) {
     return *(PyTracer *const *)((const char *)thread + python.layout->tracer);
 }

@@ -96,6 +96,7 @@ bool python_api_find(void);
 
 /* python.c: what needs the interpreter's layout. All need the GIL. */
 bool python_has_layout(void);
+bool python_thread_is_made(const void *thread);
 PyTracer *python_tracer_of(const void *thread);
 /* A new reference to the value of a frame's variable, which is the one at `slot`; NULL if it has none. */
 PyObject *python_variable(PyObject *frame, PyObject *name, ssize_t slot);

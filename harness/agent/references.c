@@ -51,6 +51,14 @@ static struct {
     PyObject *result;
 } watch;
 
+long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes) {
+    /* Its last field leads to a PyGetSetDef. */
+    const struct {
+        void *name, *get, *set;
+    } *definition = *(void **)((char *)descriptor + bytes - sizeof(void *));
+    return definition->set != NULL;
+}
+
 void memcurve_agent_watch_references(PyObject *result, PyObject *code, PyObject *names, PyObject *globals) {
     if (watch.function_count == MAX_FUNCTIONS)
         return;
@@ -141,6 +149,17 @@ static void release_the_unkept(void) {
     }
 }
 
+/* A reference that seemed lost may turn up, as when a function has returned it in a container. */
+static void acquit(Listing *listing) {
+    for (int i = 0; i < watch.suspect_count; i++) {
+        Seen *seen = watch.suspects[i].object ? find_seen(listing, watch.suspects[i].object) : NULL;
+        if (seen && --seen->unexplained <= 0) { /* one is ours */
+            watch.suspects[i].object = NULL;
+            py.Py_DecRef(seen->object);
+        }
+    }
+}
+
 static void set_callee(PyObject *code) {
     PyObject *old = watch.callee;
     py.Py_IncRef(watch.callee = code);
@@ -173,6 +192,7 @@ int64_t references_look(PyObject *frame, bool is_call, bool is_return) {
         return watch.suspect_count / LOOKS_FOR_AN_OBJECT;
     Listing *before = listing_of(frame);
     list_objects(&now, function, frame);
+    acquit(&now);
     if (!is_call)
         find_suspects(before, &now, code);
     now.frame = is_return ? NULL : frame;

@@ -223,9 +223,11 @@ char *advice_for(const Finding *finding) {
         return NULL;
     if (finding->lead.owner->store)
         return finding->lead.owner->store->kind == STORE_CACHE ? for_cache(finding) : NULL;
-    char *about_library = finding_kind(finding) == KIND_RETENTION ? NULL : for_library(finding);
+    bool is_retention = finding_kind(finding) == KIND_RETENTION;
+    g_autofree char *about_library = !is_retention || finding->blame.package.name ? for_library(finding) : NULL;
     if (about_library)
-        return about_library;
+        return g_strconcat(about_library, is_retention ? " Until then, MALLOC_MMAP_THRESHOLD_=131072 slows it." : "",
+                           NULL);
     const char *text = without_table(finding);
     for (size_t i = 0; !text && i < G_N_ELEMENTS(TABLE); i++)
         text = fits(&TABLE[i], finding) ? TABLE[i].text : NULL;

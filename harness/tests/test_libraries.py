@@ -35,6 +35,10 @@ class Metric:
 
 def distance(sample):
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(sample))
+
+def convert(rows):
+    for row in rows:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([*row.items()]))
 """
 
 JOB = """
@@ -42,6 +46,10 @@ import sys, time
 import memcurve, somelib
 
 study, metric, way = somelib.Study(), somelib.Metric(), sys.argv[1]
+
+def record(sample):
+    text = bytes(sample)
+    return {"text": text}
 
 def work(step):
     sample = bytearray(30_000)
@@ -53,6 +61,9 @@ def work(step):
         metric.update(sample)  # metric
     elif way == "cache":
         study.split(f"{step:30000}")  # cache
+    elif way == "items":
+        rows = [record(sample)]
+        somelib.convert(rows)  # items
     else:
         somelib.distance(sample)  # reference
 
@@ -83,8 +94,10 @@ class Libraries(HoldersCase):
                 self.assertIn("another release of some-lib", row["advice"])
 
     def test_a_reference_that_it_never_gives_back(self):
-        row = self.finding("reference")
-        self.assertEqual((row["package"], row["holder"]), ("some-lib 1.2", ""))
+        for way in ("reference", "items"):
+            with self.subTest(way):
+                row = self.finding(way)
+                self.assertEqual((row["package"], row["holder"]), ("some-lib 1.2", ""))
 
     def test_what_the_user_gave_it_to_keep(self):
         for way, advice in (("given", "some-lib keeps what this line gives it"), ("metric", "metric.reset()")):

@@ -16,8 +16,8 @@ DYNAMO, CUSPY = "torch._dynamo.eval_frame", "torch.profiler._cuspy.cupti_python"
 COMPILER_POOL = "/_inductor/compile_worker/__main__.py"
 # Of a module that DataParallel has copied; of a storage; and of the nodes of an autograd graph.
 IS_REPLICA, STORAGE_ADDRESS, SEQUENCE_NUMBER, SAVED_PREFIX = "_is_replica", "_cdata", "_sequence_nr", "_raw_saved_"
-# Of a saved tensor that a hook has packed.
-UNPACK_HOOK = "unpack_hook"
+# The class of a saved tensor, and an attribute of one that a hook has packed.
+SAVED_TENSOR, UNPACK_HOOK = "torch._C._autograd.SavedTensor", "unpack_hook"
 # A DTensor's own part.
 LOCAL_SHARD = "_local_tensor"
 # The function from which an optimizer's hooks are called.

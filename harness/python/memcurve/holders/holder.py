@@ -34,16 +34,17 @@ class Holder:
         self.own_lines = _lines_of(root.code) if root.code and len(steps) == 1 else range(0)
         shown = steps[: _shown_length(census, steps)]
         plan = census.reader.plan(census.values[shown[-1]])
-        self.path = paths.text(root.prefix, self.labels[: len(shown)])
-        self.name = paths.last_name(self.labels[: len(shown)])
+        labels = _with_fields_named(census, steps, self.labels)
+        self.path = paths.text(root.prefix, labels[: len(shown)])
+        self.name = paths.last_name(labels[: len(shown)])
         self.type = "cache" if plan.is_cache else plan.name
         inside = _inside(census, index)
         self.kind = _kind(census, index, shown[-1], self.labels, [type(value) for value in inside])
         modules = {name.rpartition(".")[0] for value in inside for name in census.reader.plan(value).bases}
         self.modules = sorted({".".join(name.split(".")[:2]) for name in modules} - {"builtins"})[:MOST_MODULES]
-        self.library, self.is_private = _library_of(census, root, steps, self.labels)
+        self.library, self.is_private = _library_of(census, root, steps, labels)
         resets = [length for length, step in enumerate(steps[:-1], 1) if _can_reset(census, step)]
-        self.reset = paths.text(root.prefix, self.labels[: resets[-1]]) if resets else ""  # the path of a metric
+        self.reset = paths.text(root.prefix, labels[: resets[-1]]) if resets else ""  # the path of a metric
         self.limit = census.bounds.get(index)  # on its items
         self.bound: int | None = None  # the same, while that is what limits its growth
         self.small_share = 0.0
@@ -77,6 +78,15 @@ def _lines_of(code: CodeType) -> range:
     """Return the lines of a function; or none before Python 3.10, where they are not so easily had."""
     lines = [line for _, _, line in getattr(code, "co_lines", tuple)() if line]
     return range(min(lines), max(lines) + 1) if lines else range(0)
+
+
+def _with_fields_named(census: Census, steps: list[int], labels: list[Label]) -> list[Label]:
+    named = labels[:1]
+    for whole, part, label in zip(steps, steps[1:], labels[1:]):
+        is_inner = isinstance(label, tuple) and label[0] == paths.INNER
+        plan = census.reader.plan(census.values[whole])
+        named.append((is_inner and plan.field_of(census.values[whole], census.values[part])) or label)
+    return named
 
 
 def _installed_file(module: object) -> str:

@@ -34,7 +34,7 @@ RESERVE_S = 0.03
 ROUTINE_RESERVE_S = 0.07  # a census that only brings figures up to date does not use up the advance
 ALLOWANCE_S = 0.1  # for one holder, until it is next seen to have grown
 LEAST_WINDOW_S, TURN_WINDOW_S = 0.005, 0.02
-REFERENCES_S, MOST_REFERENCE_POLLS = 0.03, 20  # for watching references, which is done once
+REFERENCES_S, MOST_REFERENCE_POLLS = 0.15, 20  # for watching references, which is done once
 
 
 class Inquiry:
@@ -209,21 +209,24 @@ class Inquiry:
             self.unexplained_since, self.unexplained_looks, self.opaque = now, 0, opaque
             return
         self.unexplained_looks += 1
+        if self.unexplained_looks < LOOKS_BEFORE_SURVEY:  # new roots bring theirs
+            self.opaque = max(self.opaque, opaque)
         if self.is_urgent or self.unexplained_looks < LOOKS_BEFORE_SURVEY:
             self.is_urgent = True
             return
-        if not self.survey.strays.was_tried and self.survey.find_strays():
+        if self.survey.find_strays():
             self.is_urgent, self.unexplained_looks = True, -1
             return
         suspects = self.survey.suspects
-        if not self.survey.is_over and self.budget.credit_s() > RESERVE_S / 2:
+        may_go_on = self.budget.credit_s() > RESERVE_S / 2
+        if may_go_on and not self.survey.is_over:
             self.survey.advance(census.reader.libraries, min(self.budget.credit_s() / SURVEY_PARTS, LONGEST_WALK_S / 2))
             self.is_urgent = not self.survey.has_seen_the_near or self.survey.suspects != suspects
             if self.survey.suspects != suspects:  # they get their turn before any more are looked for
                 self.unexplained_looks = -1
-        is_certain = (
-            census.is_whole and self.survey.has_seen_the_near and self.survey.strays.is_whole and opaque <= self.opaque
-        )
+        # No variable of the user's leads to it. The libraries' globals are waited for only while the credit lasts.
+        is_surveyed = self.survey.has_seen_the_near or not may_go_on
+        is_certain = census.is_whole and is_surveyed and self.survey.strays.is_whole and opaque <= self.opaque
         if is_certain and not self.is_urgent:
             self._tell_unheld(unexplained, since, now)
 

@@ -51,6 +51,7 @@ class Survey:
     def __init__(self) -> None:
         self.suspects: list[str] = []
         self.strays = Strays()
+        self.cached_in: set[str] = set()  # the modules that have been suspected for a cache
         self.modules: list[str] = []
         self.near = self.done = 0
         self.weights: dict[str, tuple[float, float]] = {}  # of the modules that have been weighed once
@@ -70,9 +71,14 @@ class Survey:
 
     def find_strays(self) -> bool:
         """Return whether there is anything new to walk."""
-        modules = [name for name in dict.fromkeys(self.strays.find()) if _package(name) not in NOT_SURVEYED]
-        self.suspects = [*modules, *self.suspects][:MOST_SUSPECTS]
-        return bool(modules or self.strays.generators)
+        if not self.strays.was_tried:
+            self.strays.find()
+            return bool(self.strays.generators)
+        named = [name for name in self.strays.growing_caches() if _package(name) not in NOT_SURVEYED]
+        modules = [name for name in dict.fromkeys(named) if name not in self.cached_in]
+        self.cached_in.update(modules)
+        self.suspects = [*dict.fromkeys([*modules, *self.suspects])][:MOST_SUSPECTS]
+        return bool(modules)
 
     def advance(self, named: set[str], seconds: float) -> None:
         """`named` are the modules that the user's code refers to."""

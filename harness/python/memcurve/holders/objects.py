@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 
+from .. import _agent
 from .._errors import pass_on
 from . import frames, ownership
 from .paths import BASE, CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY, KEYWORD, PAUSED
@@ -54,6 +55,7 @@ CONTAINERS = (dict, list, tuple, set, frozenset, deque)
 NOT_OPENED = (CodeType, BuiltinFunctionType, GetSetDescriptorType, MemberDescriptorType)
 NOT_VARIABLES = ("__builtins__", "__loader__", "__spec__", "__doc__")
 NAMED_PARTS = ("__self__", "__func__", "func", "args", "keywords")  # of a bound method, or a partial
+CYTHON_MARKS = frozenset(("__pyx_vtable__", "__reduce_cython__", "__setstate_cython__"))
 RESUMABLE = {"generator": "gi_frame", "coroutine": "cr_frame", "async_generator": "ag_frame"}
 
 
@@ -125,6 +127,21 @@ class Plan:
         attributes = self.namespace(value) if is_queue else {}
         most = attributes.get("maxsize", attributes.get("_maxsize"))
         return most if type(most) is int and most > 0 else None
+
+    def field_of(self, value: object, part: object) -> str:
+        """Return the name of the public field of a Cython class that has `part`, or nothing.
+
+        Such a field can be set, which tells it from the properties that work something out."""
+        for members in map(members_of, self.bases.values()):
+            for name, field in members.items() if not CYTHON_MARKS.isdisjoint(members) else ():
+                if type(field) is not GetSetDescriptorType or name.startswith("__"):
+                    continue
+                try:
+                    if _agent.call("is_settable", id(field), type(field).__basicsize__) and field.__get__(value) is part:
+                        return str(name)
+                except (AttributeError, RuntimeError, TypeError, ValueError) as error:
+                    pass_on(error)
+        return ""
 
     def namespace(self, value: object) -> dict[Any, object]:
         attributes = self.attributes(value) if self.attributes else None

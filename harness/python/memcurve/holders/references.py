@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .budget import Budget
 
 FIELDS = 5  # of a suspect: its code, line, variable and callee, and itself
-LEAST_KEPT, OBJECTS_CHECKED = 6, 2
+LEAST_KEPT, OBJECTS_CHECKED, LOST_LEVELS = 4, 2, 2
 NOT_DATA = (type, ModuleType, FunctionType, BuiltinFunctionType)
 
 
@@ -50,8 +50,17 @@ def _file_of(value: object) -> str:
 
 
 def _is_in_no_container(objects: list[object], ours: list[Any]) -> bool:
-    found = gc.get_referrers(*objects)
-    return all(one is objects or one is ours or (type(one) is tuple and one[0] is objects[0]) for one in found)
+    """But for tuples and lists that nothing refers to either, as when a call has lost the items of a dict."""
+    levels = [objects]
+    for _ in range(LOST_LEVELS + 1):
+        asked = tuple(levels[-1])
+        found = gc.get_referrers(*asked)
+        own = {id(ours), id(asked), *map(id, levels)}
+        found = [one for one in found if id(one) not in own]
+        if not found or any(type(one) is not tuple and type(one) is not list for one in found):
+            return not found
+        levels.append(found)
+    return False
 
 
 class ReferenceWatch:

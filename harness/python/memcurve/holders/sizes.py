@@ -154,6 +154,11 @@ class Tensors:
             amounts[HOST] = block_bytes(self.base.const_data_ptr(tensor), storage.nbytes())
         return {resource: amount / max(users, 1) for resource, amount in amounts.items()}
 
+    def saved_in(self, plan: Plan, value: Any) -> list[object]:
+        """Return the tensor that is saved for a backward pass, if this is the wrapper of one."""
+        is_saved = _torch_names.SAVED_TENSOR in plan.bases and _torch_names.find("saved_data")
+        return [value.data] if is_saved else []
+
     def graph(self, tensor: object) -> Any:
         return _get(self.base, "grad_fn", tensor)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MOST_BLOCKS = 3_000_000  # of Python's own; with more, one pass would be too long a pause
-MOST_GENERATORS, MOST_CACHES, LEAST_ENTRIES = 16, 4, 32
+MOST_GENERATORS, MOST_CACHES = 16, 4
 CACHE = "_lru_cache_wrapper"
 
 
@@ -23,12 +23,12 @@ class Strays:
         self.was_tried = False
         self.is_whole = False
         self.generators: list[Any] = []  # weak references
+        self.caches: list[tuple[Any, int]] = []  # the same, with their sizes
 
-    def find(self) -> list[str]:
-        """Return the modules of the fullest caches."""
+    def find(self) -> None:
         self.was_tried = True
         if sys.getallocatedblocks() > MOST_BLOCKS:
-            return []
+            return
         cache = getattr(sys.modules.get("_functools"), CACHE, None)
         everything = gc.get_objects()
         kinds = {id(kind) for kind in (cache, *(one for one in object.__subclasses__() if _is_resumable(one)))}
@@ -37,8 +37,13 @@ class Strays:
         paused = [one for one in found if type(one) is not cache and _frame_of(one)]
         self.generators = list(map(weak_reference, paused[:MOST_GENERATORS]))
         self.is_whole = len(paused) <= MOST_GENERATORS
-        caches = [(one.cache_info().currsize, one.__dict__.get("__module__")) for one in found if type(one) is cache]
-        named = sorted(pair for pair in caches if pair[0] >= LEAST_ENTRIES and type(pair[1]) is str)
+        self.caches = [(weak_reference(one), size) for one in found if type(one) is cache and (size := _size(one))]
+
+    def growing_caches(self) -> list[str]:
+        """Return the modules of the caches that have gained most since they were found."""
+        caches = [(cache, before) for reference, before in self.caches if (cache := reference()) is not None]
+        gains = [(_size(cache) - before, cache.__dict__.get("__module__")) for cache, before in caches]
+        named = sorted(pair for pair in gains if pair[0] > 0 and type(pair[1]) is str)
         return [module for _, module in named[::-1][:MOST_CACHES]]
 
     def roots(self) -> list[Root]:
@@ -47,6 +52,10 @@ class Strays:
             found.append(Root(frames.variables(frame), frame.f_code.co_filename, frame.f_code.co_name))
             found[-1].code = frame.f_code
         return found
+
+
+def _size(cache: Any) -> int:
+    return int(type(cache).cache_info(cache).currsize)
 
 
 def _is_resumable(kind: type) -> bool:

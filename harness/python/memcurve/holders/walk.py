@@ -69,6 +69,7 @@ class Walk:
         self.bounds: dict[int, int] = {}  # of the containers that take only so many items
         self.seen: dict[int, int] = {}
         self.seen_storages: dict[int, int] = {}
+        self.second_samples: dict[int, int] = {}  # by the node that was met again
         self.waiting: dict[int, list[int]] = {}  # by the length of the path
         self.measures: dict[int, tuple[Callable[[object], Amounts] | None, bool]] = {}
         self.graphs: dict[int, Any] = {}
@@ -121,6 +122,8 @@ class Walk:
         if measure:
             node.add(measure(value))
             children.append((None, array_base(plan, value), 1))
+        elif saved := self.tensors.saved_in(plan, value):
+            children += [(None, part, 1) for part in saved]
         elif plan.is_foreign:
             self.opaque.add(index)
         if plan.is_users:
@@ -179,7 +182,11 @@ class Walk:
         if not node.sample or node.sample == sample:
             return
         common = self.nodes[node.sample].parent
-        if common == (parent if is_sample else self.nodes[sample].parent):
+        if common != (parent if is_sample else self.nodes[sample].parent):
+            return
+        # An entry's key and its value are two samples, so in a dict it takes a third.
+        is_entry = not is_sample and issubclass(type(self.values[common]), dict)
+        if not is_entry or self.second_samples.setdefault(index, sample) != sample:
             node.parent, node.weight, node.sample = common, 1, self.nodes[common].sample
 
     def _weigh_graphs(self, deadline: float) -> None:
