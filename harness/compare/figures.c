@@ -93,7 +93,7 @@ static void add_level(Baseline *baseline, const Ruling *ruling, const char *phas
 
 /* `peak` may be NULL. A polled peak may be missed, and one of several processes depends on how their work falls
  * together. Any other is the same in each run, unless the steps differ: that shows as a record long after the first of
- * them. */
+ * them, and it is as unsure as the last records, or the steps' levels, lie apart. */
 static void add_peak(Baseline *baseline, const Ruling *ruling, const char *phase, double bytes, const Peak *peak) {
     double usual = between_runs(ruling, bytes), height = fdim(bytes, ruling->level),
            spread = fmax(ruling_trend(ruling)->spread, 0);
@@ -107,7 +107,8 @@ static void add_peak(Baseline *baseline, const Ruling *ruling, const char *phase
     } else {
         bool is_late = peak && peak->at[AXIS_STEP] > WARMING_STEPS &&
                        phase_kind(peak->phase) & (PHASE_UNNAMED | PHASE_TRAIN | PHASE_INFERENCE);
-        double chance = is_late ? fmin(SPREADS * fmax(bytes - peak->highest_before, 0), CHANCE_SHARE * height) : 0;
+        double apart = is_late ? fmax(SPREADS * (bytes - peak->highest_before), fmax(unsteadiness(ruling), 0)) : 0;
+        double chance = fmin(apart, CHANCE_SHARE * height);
         figure.tolerance = fmax(usual, EXACT_PEAK_SHARE * bytes) + chance +
                            (ruling->growing ? RATE_SHARE * ruling->account->growth.gain : 0);
     }
@@ -119,7 +120,7 @@ static void add_peak(Baseline *baseline, const Ruling *ruling, const char *phase
 static void add_rate(Baseline *baseline, const Ruling *ruling) {
     const Account *account = ruling->account;
     double pace = account->pace[ruling->per], rate = ruling->rate / pace,
-           margin = (ruling->rate_high - ruling->rate) / pace;
+           margin = fmax(ruling->rate_high - ruling->rate, ruling->rate - ruling->rate_low) / pace;
     Figure *figure = add(baseline, ruling,
                          (Figure){.measure = MEASURE_RATE,
                                   .per = account->stretch.axis,
@@ -157,8 +158,9 @@ static void add_curve(Baseline *baseline, const Ruling *ruling) {
     if (account_is_judged(ruling->account)) {
         add_rate(baseline, ruling);
         add_level(baseline, ruling, NULL, ruling->level);
+        /* Memory is on its way up while a job sets up, so its level there depends on when the samples fall. */
         for (int i = 0; i < curve->phase_count && traits->is_bytes; i++)
-            if (is_compared(curve->phases[i].name))
+            if (is_compared(curve->phases[i].name) && phase_kind(curve->phases[i].name) != PHASE_SETUP)
                 add_level(baseline, ruling, curve->phases[i].name, curve->phases[i].level);
     }
     if (!has_peaks || !(account_is_judged(ruling->account) || traits->is_exact))

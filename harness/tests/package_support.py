@@ -15,6 +15,14 @@ target_link_libraries(job PRIVATE memcurve::marks)
 memcurve_add_test(NAME flat COMMAND job 0 "a;b" RANKS 2 MAX_GROWTH host.heap=1KiB/step)
 memcurve_add_test(NAME within COMMAND job 4000 "a;b" MAX_GROWTH host.heap=8KiB/step MAX_PEAK 1GiB)
 memcurve_add_test(NAME leaky COMMAND job 4000 "a;b" RANKS 2 MAX_GROWTH host.heap=1KiB/step)
+memcurve_add_test(NAME as_before COMMAND job 0 "a;b" BASELINE memory.csv)
+memcurve_add_test(NAME regressed COMMAND job 4000 "a;b" MAX_GROWTH host.heap=8KiB/step BASELINE memory.csv)
+"""
+BASELINE = """kind,rank,metric,phase,name,value,tolerance,per,role,function,fingerprint
+format,,,,,1,,,,,
+level,0,host.heap,,,1MiB,8MiB,,,,
+rate,0,host.heap,,,0B,1KiB,step,,,
+end,,,,,,,,,,
 """
 JOB = """
 #include <memcurve.h>
@@ -50,6 +58,7 @@ class PackageCase(Case):
     def configure_other(self, finding, *options):
         self.write("other/CMakeLists.txt", PROJECT % finding)
         self.write("other/job.c", JOB)
+        self.write("other/memory.csv", BASELINE)
         self.must("cmake", "-S", "other", "-B", "other-build", f"-DMPIEXEC_EXECUTABLE={mpirun(1)[0]}", *options)
 
     def assert_other_is_gated(self):
@@ -59,6 +68,7 @@ class PackageCase(Case):
             self.assertRegex(
                 outcome, r"(?s)flat \.+ +Passed.*within \.+ +Passed.*leaky \.+\*\*\*Failed.*ranks 0-1: host heap grows"
             )
+            self.assertRegex(outcome, r"(?s)as_before \.+ +Passed.*regressed \.+\*\*\*Failed.*than in the baseline")
 
     def committed_source(self):
         """Return the URL of this checkout and its last commit, or skip."""

@@ -29,6 +29,15 @@ def test_later(subtests):
     with subtests.test():
         assert len(steps) < 10
 """
+BASELINE = """
+import os, pytest
+
+model = b"x" * (int(os.environ["MODEL_MIB"]) << 20)
+
+@pytest.mark.memcurve(baseline="memory.csv" if os.path.exists("memory.csv") else None)
+def test_step():
+    assert model
+"""
 RANKS = """
 import os, pytest
 
@@ -82,6 +91,15 @@ class Gate(HoldersCase):
         self.assert_outcomes(said, cases, 2)
         self.assertIn("held by", said)
         self.assertEqual(len(list(self.scratch.glob("runs/*/findings.csv"))), 2)
+
+    def test_a_baseline_from_a_kept_folder(self):
+        self.tests.write_text(BASELINE)
+        self.environment["MODEL_MIB"] = "20"
+        self.pytest("--memcurve-out", "runs")
+        self.write("memory.csv", self.memcurve("baseline", *self.scratch.glob("runs/*"), status=0).stdout)
+        self.assertIn("1 passed", self.pytest()[0])
+        self.environment["MODEL_MIB"] = "40"
+        self.assertIn("higher than in the baseline", self.pytest()[1]["test_step"][0].text)
 
     def test_a_failing_subtest_fails(self):
         self.tests.write_text(SUBTESTS)
