@@ -75,8 +75,10 @@ typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argum
 
 #define FOR_EACH_PYTHON_OBJECT(DO)                                                                                     \
     DO(PyList_Type)                                                                                                    \
-    DO(PyTuple_Type) DO(PyDict_Type) DO(PyBytes_Type) DO(PyByteArray_Type) DO(PyUnicode_Type) DO(PyCell_Type)          \
-        DO(PyExc_MemoryError) DO(PyExc_RecursionError)
+    DO(PyTuple_Type)                                                                                                   \
+    DO(PyDict_Type)                                                                                                    \
+    DO(PyBytes_Type)                                                                                                   \
+    DO(PyByteArray_Type) DO(PyUnicode_Type) DO(PyCell_Type) DO(PyExc_MemoryError) DO(PyExc_RecursionError)
 
 #define DECLARE_FUNCTION(type, name, parameters) __typeof__(type parameters) *(name);
 #define DECLARE_OBJECT(name) PyObject **(name);

@@ -53,9 +53,7 @@ static struct {
 
 long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes) {
     /* Its last field leads to a PyGetSetDef. */
-    const struct {
-        void *name, *get, *set;
-    } *definition = *(void **)((char *)descriptor + bytes - sizeof(void *));
+    const struct { void *name, *get, *set; } *definition = *(void **)((char *)descriptor + bytes - sizeof(void *));
     return definition->set != NULL;
 }
 

@@ -54,8 +54,8 @@ Figure *baseline_find(const Baseline *baseline, const Figure *like) {
         guint middle = low + (high - low) / 2;
         *(all[middle].rank <= rank ? &low : &high) = middle + (all[middle].rank <= rank);
     }
-    for (guint i = low; i-- > 0 && all[i].rank == all[low - 1].rank;)
-        if (by_kind(&all[i], like) == 0)
-            return &all[i];
+    for (guint end = low; end > 0 && all[end - 1].rank == all[low - 1].rank; end--)
+        if (by_kind(&all[end - 1], like) == 0)
+            return &all[end - 1];
     return NULL;
 }

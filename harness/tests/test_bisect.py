@@ -17,7 +17,10 @@ for step in range(40):
 """
 GOOD, BAD, BROKEN = "held = bytes(1 << 20)", "held = bytes(40 << 20)", "raise SystemExit(1)"
 # Takes much memory in every other run, whatever the commit.
-FICKLE = "turn = os.path.getsize(os.environ['TURNS']); open(os.environ['TURNS'], 'a').write('x'); held = bytes(turn % 2 * 40 << 20)"
+FICKLE = (
+    "turn = os.path.getsize(os.environ['TURNS']); open(os.environ['TURNS'], 'a').write('x'); "
+    "held = bytes(turn % 2 * 40 << 20)"
+)
 GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid")
 
 

@@ -8,7 +8,7 @@ from . import _agent
 
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 NAMES_IN_AN_EVENT = 40
-_namespace_of = type(sys).__dict__["__dict__"].__get__  # asking a lazy module for an attribute would load it
+_namespace_of = vars(type(sys))["__dict__"].__get__  # asking a lazy module for an attribute would load it
 
 _told: set[str] = set()
 

@@ -105,7 +105,7 @@ steps = Steps()
 
 
 def _adapt_old_steps(torch: Any) -> None:
-    """Before 2.0 there are no hooks, and up to 2.2 torch.compile takes them off. So each class's own step is observed."""
+    """Before 2.0 there are no hooks, and up to 2.2 torch.compile takes them off. So each class's step is observed."""
     gate, known = Gate(), set()
 
     def begin(optimizer: Any = None, *_: Any) -> End:

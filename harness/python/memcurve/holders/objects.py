@@ -137,7 +137,10 @@ class Plan:
                 if type(field) is not GetSetDescriptorType or name.startswith("__"):
                     continue
                 try:
-                    if _agent.call("is_settable", id(field), type(field).__basicsize__) and field.__get__(value) is part:
+                    if (
+                        _agent.call("is_settable", id(field), type(field).__basicsize__)
+                        and field.__get__(value) is part
+                    ):
                         return str(name)
                 except (AttributeError, RuntimeError, TypeError, ValueError) as error:
                     pass_on(error)
