@@ -19,6 +19,14 @@ class Study:
     def set_attribute(self, value):
         self._attributes.append(value)
 
+    def optimize(self, objective, count):
+        for number in range(count):
+            self._attributes.append({})
+            objective(number)
+
+    def set_value(self, value):
+        self._attributes[-1]["value"] = value
+
     @functools.lru_cache(maxsize=None)
     def split(self, text):
         return text.upper()
@@ -57,6 +65,8 @@ def work(step):
         study.score(sample)  # own
     elif way == "given":
         study.set_attribute(sample)  # given
+    elif way == "inside":
+        study.set_value(sample)  # inside
     elif way == "metric":
         metric.update(sample)  # metric
     elif way == "cache":
@@ -66,11 +76,14 @@ def work(step):
         somelib.convert(rows)  # items
     else:
         somelib.distance(sample)  # reference
-
-for step in range(700):
-    work(step)
     memcurve.step()
     time.sleep(0.003)
+
+if way == "inside":
+    study.optimize(work, 700)
+else:
+    for step in range(700):
+        work(step)
 """
 
 
@@ -100,7 +113,8 @@ class Libraries(HoldersCase):
                 self.assertEqual((row["package"], row["holder"]), ("some-lib 1.2", ""))
 
     def test_what_the_user_gave_it_to_keep(self):
-        for way, advice in (("given", "some-lib keeps what this line gives it"), ("metric", "metric.reset()")):
+        given = "some-lib keeps what this line gives it"
+        for way, advice in (("given", given), ("inside", given), ("metric", "metric.reset()")):
             with self.subTest(way):
                 row = self.finding(way)
                 self.assertEqual(row["package"], "")

@@ -49,6 +49,16 @@ def stacks() -> list[list[FrameType]]:
         innermost.clear()  # it holds this very frame, which would leave a cycle to the collector
 
 
+def is_called_back_by(library: str) -> bool:
+    """Say whether a function of the user's is running that the package with this file has called."""
+    for stack in stacks():
+        files = [frame.f_code.co_filename for frame in stack]
+        for file, caller in zip(files, files[1:]):
+            if ownership.of_file(file) == ownership.USER and ownership.is_same_package(caller, library):
+                return True
+    return False
+
+
 def slots_of(code: CodeType) -> tuple[str, ...]:
     """Return the names of a function's variables, as they lie in its frame."""
     shared = code.co_varnames if sys.version_info >= (3, 11) else ()

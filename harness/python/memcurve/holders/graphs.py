@@ -17,6 +17,7 @@ NODE_BYTES = 700
 NODES_WEIGHED = 300  # of one graph
 NODES_WEIGHED_IN_ALL = 1500
 NODES_FOLLOWED_IN_ALL = 5000
+LINKS_WEIGHED = 6
 NO_SEQUENCE = 1 << 63  # the nodes of leaves, which all graphs share, have the highest number
 
 
@@ -67,19 +68,20 @@ class Graphs:
         return amounts
 
     def _count_unnumbered(self, top: Any) -> int:
-        """A running sum is a chain of like nodes, each with one step's graph on it. The newest stands for all."""
-        links, node = 1, top
-        while links < NODES_FOLLOWED_IN_ALL and node.next_functions and type(node.next_functions[0][0]) is type(top):
-            links, node = links + 1, node.next_functions[0][0]
-        self.is_whole &= links < NODES_FOLLOWED_IN_ALL
-        waiting = [earlier for earlier, _ in top.next_functions[links > 1 :] if earlier is not None]
-        count = 1
+        """A running sum or mean is a chain, with one step's graph on each link. The newest links stand for all."""
+        chain = [top]
+        while len(chain) < NODES_FOLLOWED_IN_ALL and (edges := chain[-1].next_functions) and edges[0][0] is not None:
+            chain.append(edges[0][0])
+        self.is_whole &= len(chain) < NODES_FOLLOWED_IN_ALL
+        self.seen.update(zip(map(id, chain), chain))
+        newest = chain[:LINKS_WEIGHED]
+        waiting, count = list(newest), 0
         while waiting and self.to_weigh > 0:
             self.to_weigh -= 1
-            earlier = self._earlier(waiting.pop())
-            waiting += [node for _, _, node in earlier]
+            waiting += [node for _, _, node in self._earlier(waiting.pop())]
             count += 1
-        return links * count
+        self.is_whole &= not waiting
+        return len(chain) * max(count, len(newest)) // len(newest)
 
     def _earlier(self, node: Any) -> list[tuple[int, int, Any]]:
         found = []

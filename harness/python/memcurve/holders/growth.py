@@ -68,3 +68,9 @@ def gain(before: dict[str, int], after: dict[str, int], resource: str) -> int:
     counted = gains.get(HOST, 0) + max(mapped if mapped >= LEAST_MAPPED_GAIN else 0, gains.get(POOL, 0))
     resident = gains.get(RESIDENT, 0)
     return resident if counted < RISE_AT_MARKS and resident >= OTHER_RISES[RESIDENT] else counted
+
+
+def visible_gains(before: dict[str, int], after: dict[str, int]) -> dict[str, int]:
+    """Return the gain of each resource that has risen."""
+    gains = {resource: gain(before, after, resource) for resource in after.keys() - {MAPPED, POOL, RESIDENT}}
+    return {resource: grown for resource, grown in gains.items() if grown >= OTHER_RISES.get(resource, RISE_AT_MARKS)}

@@ -43,6 +43,7 @@ class Holder:
         modules = {name.rpartition(".")[0] for value in inside for name in census.reader.plan(value).bases}
         self.modules = sorted({".".join(name.split(".")[:2]) for name in modules} - {"builtins"})[:MOST_MODULES]
         self.library, self.is_private = _library_of(census, root, steps, labels)
+        self.calls_back = False  # its library was seen to call the user's code
         resets = [length for length, step in enumerate(steps[:-1], 1) if _can_reset(census, step)]
         self.reset = paths.text(root.prefix, labels[: resets[-1]]) if resets else ""  # the path of a metric
         self.limit = census.bounds.get(index)  # on its items

@@ -6,10 +6,10 @@ import sys
 from time import monotonic, thread_time
 
 from .._marks import marks
-from . import probes
+from . import frames, ownership, probes
 from .budget import LONGEST_WALK_S, Budget, Pause
 from .census import Census
-from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, RecentLevels, gain
+from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Levels, RecentLevels, gain, visible_gains
 from .holder import Holder
 from .libraries import Survey
 from .references import Keeper, ReferenceWatch
@@ -21,7 +21,7 @@ from .walk import MOST_NODES
 
 # Censuses are so many polls apart, and ever further as the inquiry gets older.
 LEAST_GAP_POLLS, GAP_SHARE = 3, 0.25
-LOOKS_BEFORE_SURVEY = 2
+LOOKS_BEFORE_SURVEY, LOOKS_WAITED_FOR_SURVEY = 2, 6
 SURVEY_PARTS = 6  # one turn of the survey takes so small a part of the credit, to leave enough for what it finds
 EXPLAINED_SHARE = 0.5
 # While growth differs by less than this from the holders', polls are fewer and censuses wait until they are overdue.
@@ -74,7 +74,7 @@ class Inquiry:
     @property
     def has_work(self) -> bool:
         """Otherwise the agent leaves it alone until the process rises again."""
-        return self.wants_census or bool(self.window or self.unheld or self._lacking_lines())
+        return self.wants_census or bool(self.window or self._wants_references() or self._lacking_lines())
 
     def close(self) -> None:
         window, self.window = self.window, None
@@ -84,7 +84,7 @@ class Inquiry:
             self._end_references()
 
     def polled(self, has_risen: bool, at_mark: bool) -> None:
-        if self.unheld:
+        if self._wants_references():
             self._watch_references()
             return
         levels = self.levels.read()
@@ -119,7 +119,7 @@ class Inquiry:
             self.looked_at, self.strode = max(self.looked_at - self.strode, 1), 0
 
     def turned(self) -> None:
-        if self.unheld:
+        if self._wants_references():
             return
         self._trace(max(self.budget.credit_s() - RESERVE_S, min(self.budget.credit_s(), TURN_WINDOW_S)))
 
@@ -169,6 +169,8 @@ class Inquiry:
             holder = self.holders.get(key) or self._introduce(census, index, deadline)
             holder.measure({name[1]: track for name, track in self.tracks.tracks.items() if name[0] == key})
             holder.small_share = census.small_shares.get(index, 0)
+            if holder.library and holder.kind == "container" and not (holder.calls_back or self.has_watched_references):
+                holder.calls_back = frames.is_called_back_by(holder.library)
             if holder.is_rising:
                 holder.allowance_s = ALLOWANCE_S
             assert holder.since
@@ -188,22 +190,22 @@ class Inquiry:
         holder.reported_at = self.now
         send_holder(holder, self.now, self.is_worker)
 
-    def _unexplained(self, since: Moment, now: Moment) -> dict[str, int]:
-        """Return the growth of each resource of which the Python objects that grow account for only a little."""
+    def _unexplained(self, gains: dict[str, int], since: Moment, now: Moment) -> dict[str, int]:
+        """Return those gains of which the Python objects that grow account for only a little."""
         unexplained = {}
-        for resource in now.levels.keys() - {MAPPED, POOL, RESIDENT}:
-            grown = gain(since.levels, now.levels, resource)
+        for resource, grown in gains.items():
             rates = [track.rate(now) for name, track in self.tracks.tracks.items() if name[1] == resource]
-            held = self._rate_held(resource, now)
-            is_enough = grown >= OTHER_RISES.get(resource, RISE_AT_MARKS)
-            if is_enough and max([held, *rates]) * now.progress_since(since) < EXPLAINED_SHARE * grown:
+            if max([self._rate_held(resource, now), *rates]) * now.progress_since(since) < EXPLAINED_SHARE * grown:
                 unexplained[resource] = grown
         return unexplained
 
     def _account_for_growth(self, census: Census, now: Moment) -> None:
         """Where nothing of the user's grows as the process does, try the libraries, and then say that nothing does."""
         since, opaque = self.unexplained_since or now, census.opaque_count()
-        unexplained = self._unexplained(since, now)
+        gains = visible_gains(since.levels, now.levels)
+        if not gains and since is not now and not self.unexplained_looks:  # slow growth has to add up first
+            return
+        unexplained = self._unexplained(gains, since, now)
         if not unexplained or since is now:
             self._tell_unheld({}, since, now)
             self.unexplained_since, self.unexplained_looks, self.opaque = now, 0, opaque
@@ -224,10 +226,10 @@ class Inquiry:
             self.is_urgent = not self.survey.has_seen_the_near or self.survey.suspects != suspects
             if self.survey.suspects != suspects:  # they get their turn before any more are looked for
                 self.unexplained_looks = -1
-        # No variable of the user's leads to it. The libraries' globals are waited for only while the credit lasts.
-        is_surveyed = self.survey.has_seen_the_near or not may_go_on
+        # No variable of the user's leads to it. The libraries' globals are waited for only so long.
+        is_surveyed = self.survey.has_seen_the_near or not may_go_on or self.unexplained_looks >= LOOKS_WAITED_FOR_SURVEY
         is_certain = census.is_whole and is_surveyed and self.survey.strays.is_whole and opaque <= self.opaque
-        if is_certain and not self.is_urgent:
+        if is_certain and self.unexplained_looks > 0:
             self._tell_unheld(unexplained, since, now)
 
     def _tell_unheld(self, gains: dict[str, int], since: Moment, now: Moment) -> None:
@@ -236,6 +238,14 @@ class Inquiry:
         elif gains or self.said_unheld:
             send_unheld(gains or {HOST: 0}, since, now, self.is_worker, self.keeper)
             self.said_unheld = bool(gains)
+
+    def _filled_by_libraries(self) -> list[Holder]:
+        """Return the libraries' containers that grow within a call which has called the user's code back."""
+        return [one for one in self.holders.values() if one.line and one.calls_back]
+
+    def _wants_references(self) -> bool:
+        is_wanted = not self.has_watched_references and bool(self._filled_by_libraries())
+        return is_wanted or bool(self.unheld or self.references)
 
     def _watch_references(self) -> None:
         """Objects that nothing holds may have been kept by a call. Until that is known, nobody is to be blamed."""
@@ -248,11 +258,18 @@ class Inquiry:
             self._end_references()
 
     def _end_references(self) -> None:
-        assert self.references and self.unheld
+        assert self.references
         references, unheld, self.references, self.unheld = self.references, self.unheld, None, None
         with Pause(self.budget):
-            self.keeper, self.has_watched_references = references.finish(), True
-        self._tell_unheld(*unheld)
+            keeper, self.has_watched_references = references.finish(must_be_lost=bool(unheld)), True
+        if unheld:
+            self.keeper = keeper
+            self._tell_unheld(*unheld)
+        for holder in self._filled_by_libraries():
+            if keeper and ownership.is_same_package(keeper.library, holder.library):
+                holder.line, holder.allowance_s = keeper.line, 0
+                holder.votes = {keeper.line: ENOUGH_VOTES}
+                self._tell(holder)
 
     def _lacking_lines(self) -> list[Holder]:
         holders = self.holders.values()
@@ -266,7 +283,7 @@ class Inquiry:
         self.window, wanted = None, self._lacking_lines()
         if any(not holder.was_traced for holder in wanted):  # most lines are found in the first few steps
             allowance_s = max(allowance_s, LEAST_WINDOW_S)
-        if not wanted or allowance_s < LEAST_WINDOW_S or self.unheld:
+        if not wanted or allowance_s < LEAST_WINDOW_S or self._wants_references():
             return
         with Pause(self.budget):
             starts, _ = self.survey.roots()

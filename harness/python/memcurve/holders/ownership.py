@@ -18,10 +18,13 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/"
 _known: dict[str, int] = {}
 
 
+def _package_of(file: str) -> str:
+    _, found, within = file.replace("/dist-packages/", "/site-packages/").rpartition("/site-packages/")
+    return within.partition("/")[0] if found else ""
+
+
 def _classify(file: str) -> int:
-    _, is_installed, within = file.replace("/dist-packages/", "/site-packages/").rpartition("/site-packages/")
-    if is_installed:
-        package = within.partition("/")[0]
+    if package := _package_of(file):
         is_framework = package in FRAMEWORKS + TOOLS or package.startswith(FAMILIES) or "lightning" in package
         return FRAMEWORK if is_framework else PACKAGE
     if file in ("<string>", "<stdin>"):
@@ -40,6 +43,10 @@ def of_file(file: str) -> int:
 
 def is_installed(file: str) -> bool:
     return "/site-packages/" in file or "/dist-packages/" in file
+
+
+def is_same_package(file: str, other: str) -> bool:
+    return _package_of(file) == _package_of(other) != ""
 
 
 def is_tools(module: object) -> bool:

@@ -91,7 +91,8 @@ class ReferenceWatch:
     def is_over(self) -> bool:
         return _agent.call("lines_left") < 0
 
-    def finish(self) -> Keeper | None:
+    def finish(self, must_be_lost: bool) -> Keeper | None:
+        """With `must_be_lost`, what a container holds does not count."""
         _agent.call("end_lines")
         self.budget.spend((self.lines + 1 + _agent.call("lines_left")) * LINE_S * self.was_watched)
         by_line: dict[tuple[str, int], list[int]] = {}
@@ -99,7 +100,7 @@ class ReferenceWatch:
             by_line.setdefault((self.suspects[at].co_filename, self.suspects[at + 1]), []).append(at)
         try:
             line = max(by_line, key=lambda line: self._kept_by(by_line[line]), default=None)
-            return self._confirm(line, by_line[line]) if line else None
+            return self._confirm(line, by_line[line], must_be_lost) if line else None
         finally:
             self.suspects.clear()
 
@@ -107,11 +108,11 @@ class ReferenceWatch:
         kept = sum(self.suspects[at + FIELDS - 1] is not None for at in places)
         return kept if 2 * kept >= len(places) else 0
 
-    def _confirm(self, line: tuple[str, int], places: list[int]) -> Keeper | None:
+    def _confirm(self, line: tuple[str, int], places: list[int], must_be_lost: bool) -> Keeper | None:
         # What the job keeps anyway, such as a model, is a suspect once, at the first turn.
         kept = [at for at in places if self.suspects[at + FIELDS - 1] is not None][-OBJECTS_CHECKED:]
         objects = [self.suspects[at + FIELDS - 1] for at in kept]
-        if self._kept_by(places) < LEAST_KEPT or not _is_in_no_container(objects, self.suspects):
+        if self._kept_by(places) < LEAST_KEPT or (must_be_lost and not _is_in_no_container(objects, self.suspects)):
             return None
         variable, callee = self.suspects[kept[0] + 2 : kept[0] + 4]
         first, *attributes = callee_of(line, variable).split(".")
