@@ -85,7 +85,8 @@ typedef struct {
 
 /* The job's own copy comes first: two in one process would fight over the driver. NULL if there is none. */
 static inline void *cupti_open(void) {
-    static const char *const NAMES[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8", "libcupti.so"};
+    static const char *const NAMES[] = {"libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8", "libcupti.so.11.7",
+                                        "libcupti.so"};
     static const char *const FOLDERS[] = {"", "/usr/local/cuda/lib64/", "/usr/local/cuda/extras/CUPTI/lib64/"};
     const size_t names = sizeof NAMES / sizeof *NAMES;
     void *library = NULL;

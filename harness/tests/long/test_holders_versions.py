@@ -1,20 +1,27 @@
-"""Holders on each other Python that this machine has, since frames and tracing differ between versions."""
+"""Holders on the oldest and the newest Python, and each other that this machine has, since their frames differ."""
 
 import subprocess
+import sys
 import unittest
 
 from holders_support import HELD, HoldersCase
 
-from support import interpreters
+from support import ROOT, interpreters
 
+sys.path.insert(0, str(ROOT / "ci" / "benchmarks"))
+from environments import python_with
+
+OLDEST, NEWEST = 9, 15
 # One that is newer than the agent knows fails here.
-MINORS = sorted({*range(9, 16), *(minor for minor in interpreters() if minor >= 9)})
+MINORS = sorted({*range(OLDEST, NEWEST + 1), *(minor for minor in interpreters() if minor >= OLDEST)})
 
 
 def find_python(minor):
     python = interpreters().get(minor)
     if python and subprocess.run([python, "-c", "import ctypes"], capture_output=True).returncode == 0:
         return python
+    if minor in (OLDEST, NEWEST):
+        return python_with(f"3.{minor}", [])
     raise unittest.SkipTest(f"no Python 3.{minor}")
 
 

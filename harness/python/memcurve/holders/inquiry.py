@@ -227,7 +227,9 @@ class Inquiry:
             if self.survey.suspects != suspects:  # they get their turn before any more are looked for
                 self.unexplained_looks = -1
         # No variable of the user's leads to it. The libraries' globals are waited for only so long.
-        is_surveyed = self.survey.has_seen_the_near or not may_go_on or self.unexplained_looks >= LOOKS_WAITED_FOR_SURVEY
+        is_surveyed = (
+            self.survey.has_seen_the_near or not may_go_on or self.unexplained_looks >= LOOKS_WAITED_FOR_SURVEY
+        )
         is_certain = census.is_whole and is_surveyed and self.survey.strays.is_whole and opaque <= self.opaque
         if is_certain and self.unexplained_looks > 0:
             self._tell_unheld(unexplained, since, now)
