@@ -59,13 +59,11 @@ static void note_once(GPtrArray *names, const char *name) {
 }
 
 /* The highest peak stands once, with its phase, where both have that. */
-static bool is_repeated(const Comparison *comparison, const Figure *figure, const Figure *old) {
+static bool is_repeated(const Comparison *comparison, const Figure *figure) {
     Figure in_phase = *figure;
     in_phase.phase = figure->ruling->curve->peak_phase;
-    const Figure *other = figure->measure == MEASURE_PEAK && !figure->phase && in_phase.phase
-                              ? baseline_find(comparison->base, &in_phase)
-                              : NULL;
-    return other && other->value >= old->value - old->tolerance && baseline_find(comparison->new, &in_phase);
+    return figure->measure == MEASURE_PEAK && !figure->phase && in_phase.phase &&
+           baseline_find(comparison->base, &in_phase) && baseline_find(comparison->new, &in_phase);
 }
 
 static void add_difference(Comparison *comparison, const Figure *figure) {
@@ -73,7 +71,7 @@ static void add_difference(Comparison *comparison, const Figure *figure) {
     const Figure *old = baseline_find(comparison->base, figure);
     bool is_new = !old && !figure->phase && !has_metric(comparison->base, figure);
     Difference difference = {.value = NAN};
-    if (old && !is_repeated(comparison, figure, old)) {
+    if (old && !is_repeated(comparison, figure)) {
         difference = difference_of(comparison->base, old, figure);
     } else if (is_new && !is_on_another_device(figure)) {
         note_once(comparison->missing, figure->metric);

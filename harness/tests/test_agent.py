@@ -120,7 +120,7 @@ class Python(Case):
         run = self.live("--", "python3", "-c", "import torch, time; time.sleep(0.3); print(torch.__version__)")
         self.assertEqual(run.stdout, "99\n")
         self.assertIn("the Python adapter lost the step marks", run.stderr)
-        self.assertIn("this PyTorch has no torch.compiler.is_dynamo_compiling", run.stderr)
+        self.assertIn("this PyTorch has no torch.optim.optimizer.Optimizer.profile_hook_step", run.stderr)
 
     def test_the_module_does_nothing_outside_the_harness(self):
         done = self.execute("python3", self.write("a.py", SCRIPT), env={"PYTHONPATH": str(ROOT / "harness/python")})

@@ -147,7 +147,7 @@ class Joining(Findings):
         rank.holds("", "host.heap", 100 * KIB, kind="none", id="none").holds("losses", "host.heap", 32, 9)
         (row,) = self.answer(rank)
         self.assert_is(row, holder="", library="libcodec.so.1")
-        self.assertIn("no Python object; the memory is taken in libcodec.so.1", self.text)
+        self.assertIn("no Python object that your variables lead to; the memory is taken in libcodec.so.1", self.text)
 
 
 class Caches(Findings):

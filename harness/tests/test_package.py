@@ -60,7 +60,7 @@ class Package(PackageCase):
         self.assertIn("memcurve-agent", targets)
         self.assertNotIn("memcurve-trainer", targets)
         tests = json.loads(self.must("ctest", "--test-dir", "other-build", "--show-only=json-v1"))["tests"]
-        self.assertEqual([test["name"] for test in tests], ["flat", "within", "leaky"])
+        self.assertEqual([test["name"] for test in tests], ["flat", "within", "leaky", "as_before", "regressed"])
 
     def test_all_missing_packages_are_named_at_once(self):
         done = self.execute("cmake", "-S", ROOT, "-B", "bare", env={"PKG_CONFIG_LIBDIR": "", "PKG_CONFIG_PATH": ""})

@@ -142,7 +142,7 @@ class Files(Case):
 
     def test_help_the_man_page_and_completion_know_every_command(self):
         commands = re.findall(r"^  memcurve ([a-z]+)\b.*  ", self.memcurve("--help").stdout, re.M)
-        self.assertEqual(len(commands), 7)
+        self.assertEqual(len(commands), 9)
         manual = self.memcurve("--man-page").stdout
         for command in commands:
             self.assertIn(f"Examples:\n  memcurve {command}", self.memcurve(command, "--help", status=0).stdout)

@@ -43,7 +43,8 @@ class Twins(TorchCase):
 
     def test_resume_on_device(self):
         leaky, fixed = self.both("resume_on_device.py", status=0)
-        self.assertIn("level of host.heap", self.memcurve("compare", fixed.folder, leaky.folder, status=1).stdout)
+        rows = self.memcurve("compare", fixed.folder, leaky.folder, "--format", "csv", status=1).verdicts
+        self.assertIn(("host.heap", "level", "fail"), [(row["metric"], row["measure"], row["verdict"]) for row in rows])
         self.memcurve("compare", leaky.folder, fixed.folder, status=0)
         self.assertEqual([row["holder"] for row in read_csv(leaky.folder / "findings.csv") if row["holder"]], [])
         self.assertIn("resume", self.progress(leaky)[2])

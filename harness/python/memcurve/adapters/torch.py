@@ -125,10 +125,10 @@ def _adapt_steps(torch: Any) -> None:
     if _torch_names.version() < _torch_names.FIRST_WITH_STEP_HOOKS:
         _adapt_old_steps(torch)
         return
-    hooks = sys.modules["torch.optim.optimizer"]
     wrapper = _torch_names.find("step_wrapper")
     if not wrapper:
         return
+    hooks = sys.modules["torch.optim.optimizer"]
     steps.file = wrapper.__code__.co_filename
     begin_phase, relay, is_traced = (
         _tracing.untraced(marks.guess_phase),
