@@ -132,8 +132,25 @@ static void releases_free(History *history) {
     g_free(releases);
 }
 
+/* pip lists no release that was yanked and no candidate, but installs one that is asked for by name. */
+static const char *add_unlisted(Releases *releases, const char *given) {
+    g_autofree char *wanted = g_strconcat(releases->history.package, "==", given, NULL);
+    g_autoptr(GPtrArray) question = WORDS("install", "--quiet", "--dry-run", "--no-deps", "--ignore-installed", wanted);
+    g_autofree char *answer =
+        g_regex_match_simple("^\\d[\\w.]*$", given, G_REGEX_RAW, 0) ? pip(releases, question, NULL) : NULL;
+    if (!answer)
+        return NULL;
+    size_t length = strspn(given, "0123456789.");
+    g_autofree char *numbers = g_strndup(given, length - (given[length - 1] == '.'));
+    guint place = 0;
+    while (place < releases->versions->len && strverscmp(releases->versions->pdata[place], numbers) >= 0)
+        place++;
+    g_ptr_array_insert(releases->versions, (gint)place, (gpointer)g_intern_string(given));
+    return g_intern_string(given);
+}
+
 /* 1.2 and 1.2.0 are one release. */
-static const char *find_release(const Releases *releases, const char *given, GError **error) {
+static const char *find_release(Releases *releases, const char *given, GError **error) {
     g_autoptr(GRegex) padding = g_regex_new("^v|(\\.0)+$", G_REGEX_RAW, 0, NULL);
     g_autofree char *wanted = g_regex_replace_literal(padding, given, -1, 0, "", 0, NULL);
     for (guint i = 0; i < releases->versions->len; i++) {
@@ -141,10 +158,13 @@ static const char *find_release(const Releases *releases, const char *given, GEr
         if (strcmp(own, wanted) == 0)
             return releases->versions->pdata[i];
     }
-    error_set(error,
-              "pip offers no release %s of %s for the job's Python; `pip index versions %s` lists those that it does",
-              given, releases->history.package, releases->history.package);
-    return NULL;
+    const char *unlisted = add_unlisted(releases, given + (*given == 'v'));
+    if (!unlisted)
+        error_set(
+            error,
+            "pip offers no release %s of %s for the job's Python; `pip index versions %s` lists those that it does",
+            given, releases->history.package, releases->history.package);
+    return unlisted;
 }
 
 History *releases_open(const char *package, const char *good, const char *bad, char *const *job, const char *workplace,

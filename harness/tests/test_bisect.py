@@ -109,7 +109,7 @@ class Commits(Case):
 class Releases(Case):
     def test_it_finds_the_release_that_mends_and_installs_nothing(self):
         (self.scratch / "index").mkdir()
-        for version, body in (("1.0", BAD), ("1.9", BAD), ("1.10", GOOD), ("2.0", GOOD)):
+        for version, body in (("1.0rc1", BAD), ("1.0", BAD), ("1.9", BAD), ("1.10", GOOD), ("2.0", GOOD)):
             with zipfile.ZipFile(self.scratch / "index" / f"some_lib-{version}-py3-none-any.whl", "w") as wheel:
                 about = f"some_lib-{version}.dist-info"
                 wheel.writestr("somelib.py", body)
@@ -118,20 +118,8 @@ class Releases(Case):
                 wheel.writestr(f"{about}/RECORD", "somelib.py,,\n")
         self.assertEqual(self.execute(sys.executable, "-m", "venv", "venv").returncode, 0)
         python, script = self.scratch / "venv" / "bin" / "python", self.write("job.py", JOB.format("import somelib"))
-        words = (
-            "bisect",
-            "--package",
-            "Some.Lib",
-            "--bad",
-            "1",
-            "--good",
-            "2.0",
-            "--format",
-            "json",
-            "--",
-            python,
-            script,
-        )
+        ends = ("--bad", "1.0rc1", "--good", "2")  # pip lists neither under that name
+        words = ("bisect", "--package", "Some.Lib", *ends, "--format", "json", "--", python, script)
         index = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(self.scratch / "index"), "PIP_CONFIG_FILE": "/dev/null"}
         found = json.loads(self.memcurve(*words, env=index, status=0).stdout)
         self.assertEqual((found["bad"], found["good"]), ("1.9", "1.10"))
