@@ -64,7 +64,7 @@ enum {
 /* Nearly all of a job's blocks are small. One that is under a grain is a candidate for the sample with a chance in
  * proportion to its size, and then stands for a whole grain. Its address draws the lot, so that malloc and free can
  * pass the others by without a look at any table. */
-enum { GRAIN_BITS = 12, GRAIN_BYTES = 1 << GRAIN_BITS };
+enum { GRAIN_BITS = 12, GRAIN_BYTES = 1 << GRAIN_BITS, MOST_WIDENED_BLOCKS = 1024 };
 
 static inline int heap_class(uint64_t bytes) {
     if (__builtin_expect(bytes >> SMALL_BLOCK_BITS == 0, 1))
@@ -234,7 +234,8 @@ typedef struct {
     AgentMemory *counting; /* `memory`, unless the agent has stepped aside */
     AgentMemory *memory;
     AgentMemory *plain;          /* `counting`, if heap_is_plain() */
-    bool tracks_only_candidates; /* with `plain`, until memcurve has blocks of its own */
+    bool tracks_only_candidates; /* with `plain`, until memcurve has a block of its own that is none */
+    int32_t own_blocks;
     uint32_t seen_tick;
     bool has_stepped;
     uint32_t step_tick, steps_due_tick; /* at the last step, and by when the next should have come */

@@ -190,10 +190,12 @@ static __attribute__((noinline)) void *taken_in_general(void *block) {
     if (!memory || !block)
         return block;
     size_t bytes = usable_bytes(block);
-    if (thread_state.is_aside)
+    if (thread_state.is_aside && !is_candidate(block, bytes))
         STORE(agent->tracks_only_candidates, false);
-    if (thread_state.is_aside && tracker_add(memory, (uintptr_t)block, (Origin){0}))
+    if (thread_state.is_aside && tracker_add(memory, (uintptr_t)block, (Origin){0})) {
+        ADD(agent->own_blocks, 1);
         return block;
+    }
     uint32_t peak_writes = ACQUIRE(agent->peak_writes);
     count(memory, (int64_t)bytes);
     if (thread_state.is_aside || !is_candidate(block, bytes))
@@ -212,11 +214,20 @@ static __attribute__((noinline)) void *taken_in_general(void *block) {
     return block;
 }
 
+/* free looks up only the candidates, as long as memcurve's own blocks are among them. So a few are widened to a grain.
+ */
+static __attribute__((noinline)) void *taken_movable(void *block) {
+    bool is_widened = block && thread_state.is_aside && LOAD(agent->tracks_only_candidates) &&
+                      LOAD(agent->own_blocks) < MOST_WIDENED_BLOCKS && !is_candidate(block, glibc_usable_bytes(block));
+    void *wider = is_widened ? next.realloc(block, GRAIN_BYTES) : NULL;
+    return taken_in_general(wider ? wider : block);
+}
+
 /* The short way: the usual case calls nothing, and so saves no registers. */
-static inline __attribute__((always_inline)) void *taken(void *block) {
+static inline __attribute__((always_inline)) void *taken(void *block, bool may_move) {
     int64_t *lane_bytes = thread_state.lane_bytes;
     if (UNLIKELY(!block) || UNLIKELY(!lane_bytes) || UNLIKELY(!LOAD(agent->plain)))
-        return taken_in_general(block);
+        return may_move ? taken_movable(block) : taken_in_general(block);
     size_t bytes = glibc_usable_bytes(block);
     if (is_candidate(block, bytes)) {
         Tally *tally = &thread_state.tallies[heap_class(bytes)];
@@ -244,6 +255,8 @@ static void leaving(void *block) {
     if (!tracker_candidates(memory, (uintptr_t)block) || !tracker_remove(memory, (uintptr_t)block)) {
         count(memory, -(int64_t)bytes);
         tally_free(thread_state.tallies ? thread_state.tallies : memory->shared_tallies, block, bytes);
+    } else {
+        ADD(agent->own_blocks, -1);
     }
     if (bytes >= ARENA_BLOCK_BYTES)
         mappings_note_block(block, bytes, 0);
@@ -257,7 +270,7 @@ static __attribute__((noinline)) void free_in_general(void *block) {
 }
 
 EXPORT void *malloc(size_t bytes) {
-    return taken(next.malloc(bytes));
+    return taken(next.malloc(bytes), true);
 }
 
 static __attribute__((noinline)) void free_candidate(void *block) {
@@ -288,7 +301,7 @@ EXPORT void free(void *block) {
 
 EXPORT void *calloc(size_t items, size_t bytes) {
     if (have_allocator())
-        return taken(next.calloc(items, bytes));
+        return taken(next.calloc(items, bytes), true);
     /* Before glibc 2.34 dlsym itself asks for room for an error, and does without. That keeps the short way open. */
     return items == 1 && bytes == DLERROR_BYTES ? NULL : bootstrap_take(items * bytes);
 }
@@ -302,31 +315,32 @@ EXPORT void *realloc(void *block, size_t bytes) {
     if (block)
         leaving(block);
     void *moved = next.realloc(block, bytes);
-    taken(moved || bytes == 0 ? moved : block); /* on failure the old block stays */
-    return moved;
+    if (!moved && bytes)
+        taken(block, false); /* on failure the old block stays */
+    return taken(moved, true);
 }
 
 EXPORT void *memalign(size_t alignment, size_t bytes) {
-    return have_allocator() ? taken(next.memalign(alignment, bytes)) : NULL;
+    return have_allocator() ? taken(next.memalign(alignment, bytes), false) : NULL;
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t bytes) {
-    return have_allocator() ? taken(next.aligned_alloc(alignment, bytes)) : NULL;
+    return have_allocator() ? taken(next.aligned_alloc(alignment, bytes), false) : NULL;
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes) {
     int status = have_allocator() ? next.posix_memalign(block, alignment, bytes) : ENOMEM;
     if (status == 0)
-        taken(*block);
+        taken(*block, false);
     return status;
 }
 
 EXPORT void *valloc(size_t bytes) {
-    return have_allocator() ? taken(next.valloc(bytes)) : NULL;
+    return have_allocator() ? taken(next.valloc(bytes), false) : NULL;
 }
 
 EXPORT void *pvalloc(size_t bytes) {
-    return have_allocator() ? taken(next.pvalloc(bytes)) : NULL;
+    return have_allocator() ? taken(next.pvalloc(bytes), false) : NULL;
 }
 
 /* Our own definitions, whatever else in the process has the same names. */
