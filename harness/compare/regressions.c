@@ -96,7 +96,7 @@ static bool explains(const Regression *cause, const Regression *other) {
 }
 
 /* Causes come before their effects: devices before the host, growth before what it has piled up, inner metrics before
- * outer ones. Among equals the highest tells most. */
+ * outer ones. Among equals the highest tells most, unless it is in an import. */
 static int causes_first(gconstpointer a, gconstpointer b) {
     const Regression *both[] = {a, b};
     double marks[2][5];
@@ -106,7 +106,7 @@ static int causes_first(gconstpointer a, gconstpointer b) {
         marks[i][1] = lead->figure->measure != MEASURE_RATE;
         marks[i][2] = lead->ruling->curve->metric.role;
         marks[i][3] = -(double)lead->figure->measure;
-        marks[i][4] = -lead->value;
+        marks[i][4] = phase_kind(lead->phase) == PHASE_IMPORT ? 0 : -lead->value;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(marks[0]); i++)
         if (marks[0][i] != marks[1][i])

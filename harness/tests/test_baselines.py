@@ -54,6 +54,14 @@ class Baselines(Case):
                     self.text,
                 )
 
+    def test_an_import_with_the_highest_peak_is_not_the_phase_to_blame(self):
+        def imports_late(*further):
+            lasting = sum(size for size, _, _ in further)
+            return trains(*further).peaks("host.heap", (420 + lasting) * MIB, phase="import", at=3)
+
+        (row,) = self.findings(self.run_of(imports_late()), self.run_of(imports_late(EMA)))
+        self.assertEqual((row["phase"], row["site"]), ("train", "/job/model.py:35"))
+
     def test_a_leak_and_a_higher_peak_are_two_findings(self):
         new = self.run_of(trains(extra=200).grows("host.heap", 10 * KIB, line(7)))
         rows = self.findings(self.run_of(trains()), new)
