@@ -137,6 +137,21 @@ static Jump closest_move(const Series *series, double from, double to, double si
     return best;
 }
 
+/* The first reading of a job that steps fast may come late. It stands at step 0, and what went before it is unknown. */
+static bool is_first_read_late(const Draft *draft, const CodeLine *line) {
+    const Track *track = &draft->piece.track;
+    double warm_s = track->points[(size_t)(WARM_UP * (double)track->count)].at[AXIS_TIME];
+    for (guint i = 0; i < line->stacks->len && draft->piece.stretch.axis != AXIS_TIME; i++) {
+        const GArray *readings = ((const SiteCurve *)line->stacks->pdata[i])->readings;
+        for (guint j = 0; j < readings->len; j++) {
+            const double *at = g_array_index(readings, SiteReading, j).at;
+            if (at[AXIS_STEP] == 0 && at[AXIS_TIME] > warm_s && at[AXIS_TIME] <= draft->piece.stretch.to[AXIS_TIME])
+                return true;
+        }
+    }
+    return false;
+}
+
 void lines_remove_jumps(const Draft *draft, const GArray *lines, Series *total, GString *trace) {
     Noise noise = growth_noise(draft, trace);
     double from = total->readings[0].x, to = series_end(total);
@@ -146,7 +161,8 @@ void lines_remove_jumps(const Draft *draft, const GArray *lines, Series *total, 
         g_auto(Series) own = sample(draft, line->stacks->pdata, line->stacks->len, from, to);
         Jump jump = closest_move(&own, from, to, INFINITY);
         series_remove_jump(&own, jump);
-        if (fabs(jump.size) < noise.wander || series_range(&own) > ONLY_MOVE * fabs(jump.size))
+        if (fabs(jump.size) < noise.wander || series_range(&own) > ONLY_MOVE * fabs(jump.size) ||
+            is_first_read_late(draft, line))
             continue;
         Jump seen = closest_move(total, jump.from - fmax(READING_LAG * (to - from), lag_s), jump.to, jump.size);
         if (fabs(seen.size - jump.size) > SAME_MOVE * fabs(jump.size) || !(seen.to > seen.from))

@@ -7,7 +7,7 @@ import sys
 import unittest
 
 from junitparser import Failure, JUnitXml
-from made_up import GIB, Rank, line, native, python, write_job
+from made_up import GIB, Rank, line, native, python, write_csv, write_job
 
 from support import KIB, MIB, ROOT, Case, marked_line, read_csv
 
@@ -129,6 +129,13 @@ class Joining(Findings):
         rank = Rank().grows("processes", 0.1, line(7)).grows("fds", 0.2, line(7)).grows("fds", 4)
         (row,) = self.answer(rank)
         self.assertIn("Processes are started", row["advice"])
+
+    def test_a_line_that_was_first_read_late_may_have_jumped_before(self):
+        doubling = Rank(3000).grows("host.heap", lambda step: 8 * KIB << step.bit_length(), line(14))
+        folder = write_job(self.scratch / "run", doubling)
+        readings = [(1, 0, 0, 0, 0), (1, 0, 0, 30, 16 * MIB), (1, 2800, 0, 56, 32 * MIB)]
+        write_csv(folder / "stacks/rank-0-bytes.csv", "stack,step,epoch,time_s,bytes", readings)
+        self.assertEqual(self.check(folder, status=1).row("host.heap")["verdict"], "fail")
 
     def test_many_ranks_take_no_more_lines_than_one(self):
         self.answer(keeps_tensors(steps=100))
