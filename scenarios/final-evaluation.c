@@ -8,14 +8,13 @@
 
 #include "engine.h"
 
-enum { EPOCHS = 8, BATCHES = 100, BATCH_ROWS = 256, BATCHES_PER_S = 40, NS_PER_S = 1000000000 };
+enum { EPOCHS = 8, BATCHES = 100, BATCH_ROWS = 256, BATCHES_PER_S = 20, NS_PER_S = 1000000000 };
 
-/* Batches arrive at their own pace, as from storage, whatever the speed of the device. A pause is not made up for. */
-static void await_batch(struct timespec *asked) {
-    long due_ns = asked->tv_nsec + NS_PER_S / BATCHES_PER_S;
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-                    &(struct timespec){asked->tv_sec + due_ns / NS_PER_S, due_ns % NS_PER_S}, NULL);
-    clock_gettime(CLOCK_MONOTONIC, asked);
+/* Batches arrive on a fixed schedule, as from storage, and so slowly that a busy machine keeps up with it. */
+static void await_batch(struct timespec *due) {
+    long due_ns = due->tv_nsec + NS_PER_S / BATCHES_PER_S;
+    *due = (struct timespec){due->tv_sec + due_ns / NS_PER_S, due_ns % NS_PER_S};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, due, NULL);
 }
 
 /* Returns the batches that it took in a second. A busy machine or a large model sets a slower pace. */
@@ -25,12 +24,12 @@ static double evaluate(Trainer *trainer, const Model *model) {
     Tensor *total = tensor_full(runtime, 1, 1, 0);
     struct timespec began, ended;
     clock_gettime(CLOCK_MONOTONIC, &began);
-    struct timespec asked = began;
+    struct timespec due = began;
     int batches = 0;
 
     runtime->no_grad = !trainer->leaky;
     while (batches < BATCHES && trainer_goes_on(trainer)) {
-        await_batch(&asked);
+        await_batch(&due);
         batches++;
         Batch batch = data_batch(runtime, trainer->seed, -batches, BATCH_ROWS);
         Tensor *loss = ALLOCATES(model_loss(model, batch));

@@ -147,9 +147,7 @@ static char *fault_on(const SuiteCase *run, int rank) {
     if (!should_fail)
         return NULL;
     double rate = expected_number(run, "rate");
-    /* On a busy machine a job's pace is uneven, and a rate by the clock is known only as well as its interval says. */
-    double unevenness = expected_unit(run) == AXIS_TIME ? ruling->rate_high - ruling->rate : 0;
-    if (!isnan(rate) && !(fabs(rate_as_expected(run, ruling) - rate) <= TOLERANCE * rate + unevenness))
+    if (!isnan(rate) && !(fabs(rate_as_expected(run, ruling) - rate) <= TOLERANCE * rate))
         return g_strdup_printf("rank %d: the rate is %s", rank,
                                wording_amount(ruling, rate_as_expected(run, ruling)).text);
     if (expected(run, "phase") && !expects(run, "phase", ruling_phase(ruling)))
