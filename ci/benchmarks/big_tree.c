@@ -1,10 +1,10 @@
-/* Nine processes that hold 8 GiB between them, of which the workers keep rewriting a little: big_tree SECONDS */
+/* Processes that hold much between them, and keep rewriting a little: big_tree SECONDS PROCESSES GIB */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PROCESSES = 9, CHURN_BYTES = 1 << 20 };
+enum { CHURN_BYTES = 1 << 20 };
 
 static void *volatile sink;
 
@@ -15,10 +15,13 @@ static void touch(size_t bytes) {
 }
 
 int main(int argc, char **argv) {
-    for (int i = 1; i < PROCESSES && fork() > 0; i++)
+    if (argc != 4)
+        return 2;
+    size_t processes = strtoul(argv[2], NULL, 10);
+    for (size_t i = 1; i < processes && fork() > 0; i++)
         continue;
-    touch(((size_t)8 << 30) / PROCESSES);
-    for (long tenths = argc > 1 ? 10 * strtol(argv[1], NULL, 10) : 0; tenths > 0; tenths--) {
+    touch((strtoul(argv[3], NULL, 10) << 30) / processes);
+    for (long tenths = 10 * strtol(argv[1], NULL, 10); tenths > 0; tenths--) {
         touch(CHURN_BYTES);
         free(sink);
         usleep(100000);

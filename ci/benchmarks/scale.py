@@ -38,11 +38,10 @@ def processor_s(pid: int) -> float:
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def tree(folder: Path) -> list[bool]:
+def watch_tree(folder: Path, processes: int, gib: int, most_percent: float) -> list[bool]:
     seconds, start_up = 90, 15
-    watcher = subprocess.Popen(
-        [MEMCURVE, "--out", folder, "--", built("ci/benchmarks/big_tree"), str(seconds)], stderr=subprocess.DEVNULL
-    )
+    job = [built("ci/benchmarks/big_tree"), *map(str, (seconds, processes, gib))]
+    watcher = subprocess.Popen([MEMCURVE, "--out", folder, "--", *job], stderr=subprocess.DEVNULL)
     time.sleep(start_up)
     early = processor_s(watcher.pid)
     time.sleep(seconds - start_up)
@@ -51,8 +50,28 @@ def tree(folder: Path) -> list[bool]:
     watcher.wait()
     print(f"seconds of a core in the first {start_up} s, while the tree fills: {early:.2f}")
     return [
-        target("then % of a core to watch 9 processes and 8 GiB", 100 * share, 1),
+        target(f"then % of a core to watch {processes} processes and {gib} GiB", 100 * share, most_percent),
         target("the harness's MiB", peak_kib / 1024, 16),
+    ]
+
+
+def tree(folder: Path) -> list[bool]:
+    return watch_tree(folder, 9, 8, 1)
+
+
+def crowd(folder: Path) -> list[bool]:
+    return watch_tree(folder, 200, 4, 2)
+
+
+def short_lives(folder: Path) -> list[bool]:
+    began = time.monotonic()
+    status_of(MEMCURVE, "--out", folder, "--", "sh", "-c", "seq 100000 | xargs -n 1 -P 4 true")
+    megabytes = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+    return [
+        holds(
+            f"100,000 short processes end well ({time.monotonic() - began:.0f} s)", (folder / "verdict.csv").exists()
+        ),
+        target("MB of their run folder", megabytes, 100),
     ]
 
 
@@ -153,7 +172,7 @@ def generated_ranks(folder: Path) -> list[bool]:
 
 def main() -> bool:
     met = []
-    for part in (tree, million_steps, day, killed, real_ranks, two_hosts, generated_ranks):
+    for part in (tree, crowd, short_lives, million_steps, day, killed, real_ranks, two_hosts, generated_ranks):
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with tempfile.TemporaryDirectory() as scratch:
                 met += part(Path(scratch, "run"))

@@ -125,8 +125,8 @@ static void express_forecast(Ruling *ruling, Forecast on_axis) {
 
 /* Returns the curve of the memory that the rank suddenly ran out of, or NULL. */
 static const CurveSummary *rule_on_rank(RankCase rank, Course course, Demands *demands, GHashTable *peers) {
-    Resource resource =
-        course == COURSE_FINISHED || course == COURSE_RUNNING ? RESOURCE_NONE : rank.ledger->death.resource;
+    bool has_survived = (course == COURSE_FINISHED || course == COURSE_RUNNING) && !rank.ledger->death.victim;
+    Resource resource = has_survived ? RESOURCE_NONE : rank.ledger->death.resource;
     bool has_died = resource || course == COURSE_FAILED;
     const Owner *last =
         has_died || course == COURSE_BROKEN_OFF ? forecast_culprit(demands, rank.ledger, resource) : NULL;

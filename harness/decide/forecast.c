@@ -65,7 +65,9 @@ void demands_free(Demands *demands) {
 /* `is_given`: the capacity is the user's, and stands for a whole host or device. */
 static bool counts_against(const CurveSummary *other, const CurveSummary *limited, bool is_given) {
     const RoleTraits *own = metric_traits(limited->metric.role), *others = metric_traits(other->metric.role);
-    if (!own->is_bytes || !others->is_bytes || !own->is_gated)
+    /* What does not fit into Ray's store goes to disk. */
+    bool is_store = limited->metric.role == ROLE_OBJECT_STORE || other->metric.role == ROLE_OBJECT_STORE;
+    if (!own->is_bytes || !others->is_bytes || !own->is_gated || is_store)
         return other->name == limited->name;
     if (!is_given && (limited->capacity_is_own || limited->metric.role == ROLE_SHARED) &&
         other->capacity_name != limited->capacity_name)

@@ -1,5 +1,5 @@
 /* A library is blamed only on evidence: its own private container grows, a call into it was seen to keep a reference,
- * or it takes blocks that a whole search found no Python object for. */
+ * or it takes blocks that none of the job's variables leads to. */
 #include "explain/blame.h"
 
 #include <string.h>

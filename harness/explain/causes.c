@@ -129,6 +129,8 @@ static Link link_between(const Part *part, const Part *earlier) {
         return LINK_SAME;
     if (owners_share_lines(own, other))
         return LINK_LINES;
+    if (own->process.name && other->process.name && own->process.name != other->process.name)
+        return LINK_NONE;
     if (contains(part, earlier))
         return LINK_CONTAINED;
     bool is_minor = resource_of(part) == RESOURCE_HOST_MEMORY && is_bookkeeping(earlier, part);
@@ -236,8 +238,9 @@ static void choose_lead(Cause *cause) {
 
 /* What others come with goes first: a process brings threads and descriptors, and everything brings heap. */
 static int place_of(const Part *part) {
-    static const Role FIRST[] = {ROLE_PROCESSES, ROLE_ALLOCATED, ROLE_RESERVED, ROLE_LIVE,        ROLE_USED,
-                                 ROLE_THREADS,   ROLE_PINNED,    ROLE_SHARED,   ROLE_DESCRIPTORS, ROLE_POOL};
+    static const Role FIRST[] = {ROLE_PROCESSES, ROLE_ALLOCATED,   ROLE_RESERVED, ROLE_LIVE,
+                                 ROLE_USED,      ROLE_THREADS,     ROLE_PINNED,   ROLE_OBJECT_STORE,
+                                 ROLE_SHARED,    ROLE_DESCRIPTORS, ROLE_POOL};
     for (int place = 0; part->topic != TOPIC_UNJUDGED && place < (int)G_N_ELEMENTS(FIRST); place++)
         if (FIRST[place] == role_of(part))
             return place;

@@ -24,8 +24,18 @@ const Death *finding_death(const Finding *finding) {
     return finding->fate == FATE_ENDED_JOB && death->resource ? death : NULL;
 }
 
+const OwnerProcess *finding_process(const Finding *finding) {
+    return finding->held.owner ? &finding->held.owner->process : &finding->lines->process;
+}
+
 const char *finding_phase(const Finding *finding) {
     const Ruling *ruling = finding->lead.ruling;
+    const OwnerProcess *process = finding_process(finding);
+    if (process->has_own_marks)
+        return process->phase;
+    if (process->name && phase_kind(ruling_phase(ruling)) & (PHASE_IMPORT | PHASE_SETUP) &&
+        !part_is_about_level(&finding->lead))
+        return NULL; /* it is the main process that is still there */
     if (finding->lead.topic == TOPIC_GROWTH && ruling->ran_out)
         return ruling->growth_phase;
     if (finding->lead.topic != TOPIC_LEVEL)
@@ -130,6 +140,8 @@ static bool are_same(const Cause *a, const Cause *b) {
         return owners_share_holder(held.owner, other_held.owner);
     /* Stacks are sampled on each rank by itself, so ranks agree on a cause's lines only in part. */
     const Owner *lines = owner_with_lines(a), *other_lines = owner_with_lines(b);
+    if (!lines->origin_count && !other_lines->origin_count && lines->process.name != other_lines->process.name)
+        return false;
     return (moves(a, second->ruling->curve) || moves(b, first->ruling->curve)) &&
            (!lines->origin_count || !other_lines->origin_count || owners_share_lines(lines, other_lines));
 }

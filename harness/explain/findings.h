@@ -76,7 +76,7 @@ static inline const Holder *finding_holder(const Finding *finding) {
     return finding->held.owner ? finding->held.owner->holder : NULL;
 }
 
-/* Whether a whole search found no Python object that holds it. */
+/* Whether no Python object that the job's variables lead to holds it. */
 static inline bool finding_is_native(const Finding *finding) {
     return finding->lead.owner->unheld && !finding_holder(finding);
 }
@@ -88,6 +88,8 @@ static inline bool finding_is_whole_job(const Finding *finding) {
 }
 
 Kind finding_kind(const Finding *finding);
+/* Blank where it is not about growth. */
+const OwnerProcess *finding_process(const Finding *finding);
 /* These may be NULL. The first is what the job told of the death that this finding brought about. */
 const Death *finding_death(const Finding *finding);
 const char *finding_phase(const Finding *finding);

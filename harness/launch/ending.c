@@ -46,8 +46,9 @@ json_t *ending_describe(const Watch *watch, OomKills before, Ending *ending) {
                                : g_strdup("the job"),
                     *summary = NULL;
     const char *how = "failed";
-    /* A job that was interrupted and exits 0 has dealt with it. */
-    if (!watch->plan->command || watch->has_lasted || (!signal && !code && !watch->stopped_by)) {
+    /* A job that was interrupted and exits 0 has dealt with it. A standing node has no other way to end. */
+    if (!watch->plan->command || watch->has_lasted || (identity->is_standing && watch->interruption) ||
+        (!signal && !code && !watch->stopped_by)) {
         how = "finished";
     } else if (watch->stopped_by) {
         how = "stopped";

@@ -76,7 +76,7 @@ static bool is_time_to_report(Wait *wait) {
     if (have_ended)
         return all_have_begun ||
                meeting->outcome->seconds + now_s() - wait->arrived_s > MAX(TO_BEGIN_S, meeting->rank_wait_s);
-    return isinf(wait->deadline_s) && others_are_idle(wait);
+    return isinf(wait->deadline_s) && !meeting->identity->is_standing && others_are_idle(wait);
 }
 
 /* The first to create the file reports. Where it cannot be created at all, better several reports than none. */
@@ -88,6 +88,8 @@ static bool volunteer(const char *path) {
 }
 
 static bool wait_for_others(Wait *wait, const char *path, int *status) {
+    double stay_s =
+        wait->meeting->identity->is_standing ? TO_BEGIN_S : BUSY_S; /* a cluster may lose a node and go on */
     for (double patience_s = REPORTING_S, claimed_s = INFINITY;;) {
         char text[16];
         guint64 announced = 0;
@@ -105,7 +107,7 @@ static bool wait_for_others(Wait *wait, const char *path, int *status) {
         } else if (is_time_to_report(wait)) {
             if (volunteer(path))
                 return true;
-        } else if (isinf(wait->deadline_s) && now_s() > wait->arrived_s + BUSY_S) {
+        } else if (isinf(wait->deadline_s) && now_s() > wait->arrived_s + stay_s) {
             if (wait->meeting->identity->watcher == g_array_index(wait->present, int, wait->awaited == 0))
                 g_printerr("memcurve: rank %d is still busy, and will report for all when it ends\n",
                            g_array_index(wait->present, int, wait->awaited));

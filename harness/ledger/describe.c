@@ -32,20 +32,15 @@ static void measure_pace(const Track *track, Account *account) {
     }
 }
 
-/* The phase whose net change comes closest to the whole growth. The largest would not do: a phase may hold much that
- * the next one frees. */
 static const char *blame_phase(const Curve *curve, const Track *track, Axis axis, const Trend *trend) {
-    double kept[CURVE_MAX_PHASES] = {0}, total = 0;
+    double kept[CURVE_MAX_PHASES] = {0};
     for (const Point *point = track->points; point != track_end(track); point++)
         if (point->at[axis] > trend->rate.from && point->at[axis] < trend->end)
             for (int phase = 0; phase < curve->phase_count; phase++)
                 kept[phase] += point->kept[phase];
     for (int phase = 0; phase < curve->phase_count; phase++)
-        total += kept[phase] = curve->phases[phase].name ? kept[phase] : 0;
-    int best = -1;
-    for (int phase = 0; phase < curve->phase_count; phase++)
-        if (kept[phase] > 0 && (best < 0 || fabs(kept[phase] - total) < fabs(kept[best] - total)))
-            best = phase;
+        kept[phase] = curve->phases[phase].name ? kept[phase] : 0;
+    int best = phase_that_keeps(kept, curve->phase_count);
     return best < 0 ? NULL : curve->phases[best].name;
 }
 
@@ -120,7 +115,8 @@ static EndedRise find_ended_rise(const Draft *draft) {
     for (guint i = 0; (line = line_at(draft->lines, i)); i++) {
         /* Twice its lesser half is all of an even rise, and nothing of a jump or a warm-up. */
         double even = 2 * MIN(line_gain(draft, line, rise.from, middle), line_gain(draft, line, middle, rise.to));
-        if (even > most && !line->suppression && !line->store)
+        if (even > most && !line->suppression && !line->store &&
+            !g_str_has_prefix(line->origin.site, "<frozen importlib"))
             rise = (EndedRise){gain, rise.from, rise.to, line->origin.site};
         most = MAX(most, even);
     }

@@ -41,6 +41,15 @@ static inline double growth_to(const Account *account) {
     return account->growth.is_brief ? account->stretch.to[account->stretch.axis] : account->growth.trend.end;
 }
 
+/* Steps begin again in each program, so a moment's step counts only within the stretch's time. */
+static inline bool moment_is_after(const double at[AXIS_COUNT], const Stretch *stretch, double x) {
+    if (stretch->axis == AXIS_TIME)
+        return at[AXIS_TIME] > x;
+    if (at[AXIS_TIME] < stretch->from[AXIS_TIME])
+        return false;
+    return at[stretch->axis] > x || at[AXIS_TIME] > stretch->to[AXIS_TIME] + LEAST_PROGRAM_S;
+}
+
 /* growth.c. Sets the account's growth, and the draft's series and lines. Returns the part of the track that counts. */
 Track growth_measure(Draft *draft);
 Noise growth_noise(const Draft *draft, GString *trace);
@@ -94,9 +103,10 @@ typedef struct {
 /* An account's growth while it is being divided. */
 typedef struct {
     const Draft *draft;
-    GPtrArray *shares; /* Share */
-    double left;       /* of the account's rate */
-    double allowance;  /* so much may be in a bounded holder's items, unseen by its own count */
+    GPtrArray *shares;       /* Share */
+    double left;             /* of the account's rate */
+    double allowance;        /* so much may be in a bounded holder's items, unseen by its own count */
+    const GArray *processes; /* from processes_gather() */
 } Division;
 
 /* owners.c. `drafts` (Draft) are all the rank's. Those of inner metrics have their owners already. */
@@ -113,6 +123,16 @@ void layers_take_inner(Division *division, const GArray *drafts);
 void layers_take_blocks(Division *division);
 void layers_take_slack(Division *division, const GArray *drafts);
 Owner layers_rest(const Account *account);
+
+/* processes.c. The trend of the processes that grow by themselves, unless the total's rules that out. */
+Trend processes_detect(const Draft *draft, const Trend *total, GString *trace);
+/* What the processes of each name gain within the account's growth. */
+GArray *processes_gather(const Draft *draft);
+/* Of `rate`, gives what grows in other processes than the line `first` does to owners of their own, and returns how
+ * much that is. Without a line, the fastest processes keep theirs. */
+double processes_split(Division *division, const CodeLine *first, double rate);
+/* Sets the `process` of an owner that has its rate, holder and origins. */
+void processes_describe(const Division *division, Owner *owner);
 
 /* holders.c. What a Python container says of itself, on the account's axis. */
 typedef struct {

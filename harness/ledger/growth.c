@@ -176,6 +176,9 @@ static Trial try_track(const Draft *draft, const Track *track, GString *trace) {
     Trend of_lines = lines_detect(draft, trial.lines, &series);
     if (!trend_grows(trend) && trend_grows(&of_lines) && rule_hidden_growth(&series, trend, &of_lines, &noise))
         adopt(growth, of_lines);
+    Trend of_processes = trend_grows(trend) ? TREND_NONE : processes_detect(draft, trend, trace);
+    if (trend_grows(&of_processes))
+        adopt(growth, of_processes);
     if (trend_grows(trend))
         growth->gain = trend->rate.value * (trend->end - trend->onset);
     else if (!trend->undecided || trend->is_young)

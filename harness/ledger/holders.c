@@ -75,7 +75,7 @@ static Claim claim_of(const Draft *draft, const Holder *holder, const HolderAmou
 }
 
 static bool is_same_holder(const Holder *a, const Holder *b) {
-    return a && a->path == b->path && a->file == b->file && a->in_worker == b->in_worker;
+    return a && a->path == b->path && a->file == b->file && a->in_worker == b->in_worker && a->process == b->process;
 }
 
 /* Each worker has its own copy of a holder, and they add up. */
@@ -319,7 +319,8 @@ void holders_take_rest(Division *division, const GArray *claims, double rate) {
     double whole = rate;
     for (guint i = 0; main && i < candidates->len; i++)
         rate -= candidates->pdata[i] == main ? 0 : split_off(division, candidates, candidates->pdata[i], whole);
-    main = rate < whole ? main : pick(candidates, rate, site);
+    rate -= processes_split(division, first, rate);
+    main = rate < whole && main ? main : pick(candidates, rate, site);
     Owner rest = layers_rest(division->draft->account);
     if (main && candidates->len == 1 && (line = unheld_line(division, main, rate))) {
         rate -= line->left;

@@ -231,11 +231,22 @@ static bool is_untouched(const Account *mapped) {
 
 Owner layers_rest(const Account *account) {
     static const Kind KINDS[ROLE_COUNT] = {
-        [ROLE_HEAP] = KIND_HEAP,         [ROLE_MAIN_HEAP] = KIND_HEAP,      [ROLE_ALLOCATED] = KIND_TENSORS,
-        [ROLE_PINNED] = KIND_PINNED,     [ROLE_MAPPED] = KIND_MAPPINGS,     [ROLE_WORKERS] = KIND_COPY_ON_WRITE,
-        [ROLE_SHARED] = KIND_SHARED,     [ROLE_PROCESSES] = KIND_PROCESSES, [ROLE_DESCRIPTORS] = KIND_DESCRIPTORS,
-        [ROLE_THREADS] = KIND_THREADS,   [ROLE_RESERVED] = KIND_DEVICE,     [ROLE_USED] = KIND_DEVICE,
-        [ROLE_RESIDENT] = KIND_RESIDENT, [ROLE_LIVE] = KIND_DEVICE,         [ROLE_POOL] = KIND_POOL,
+        [ROLE_HEAP] = KIND_HEAP,
+        [ROLE_MAIN_HEAP] = KIND_HEAP,
+        [ROLE_ALLOCATED] = KIND_TENSORS,
+        [ROLE_PINNED] = KIND_PINNED,
+        [ROLE_MAPPED] = KIND_MAPPINGS,
+        [ROLE_WORKERS] = KIND_COPY_ON_WRITE,
+        [ROLE_SHARED] = KIND_SHARED,
+        [ROLE_PROCESSES] = KIND_PROCESSES,
+        [ROLE_DESCRIPTORS] = KIND_DESCRIPTORS,
+        [ROLE_THREADS] = KIND_THREADS,
+        [ROLE_RESERVED] = KIND_DEVICE,
+        [ROLE_USED] = KIND_DEVICE,
+        [ROLE_RESIDENT] = KIND_RESIDENT,
+        [ROLE_LIVE] = KIND_DEVICE,
+        [ROLE_POOL] = KIND_POOL,
+        [ROLE_OBJECT_STORE] = KIND_OBJECT_STORE,
     };
     Role role = account->curve->metric.role;
     Owner rest = {.kind = KINDS[role], .held = NAN, .is_slack = role == ROLE_MAPPED && is_untouched(account)};

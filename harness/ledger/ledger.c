@@ -29,6 +29,7 @@ const char *kind_name(Kind kind) {
         [KIND_OUTSIDE_MALLOC] = "outside-malloc",
         [KIND_SHAPE_CACHE] = "shape-cache",
         [KIND_BOUNDED] = "bounded",
+        [KIND_OBJECT_STORE] = "object-store",
     };
     return NAMES[kind];
 }

@@ -38,6 +38,7 @@ typedef enum {
     KIND_OUTSIDE_MALLOC, /* resident memory that malloc neither uses nor holds free */
     KIND_SHAPE_CACHE,
     KIND_BOUNDED,
+    KIND_OBJECT_STORE,
     KIND_COUNT
 } Kind;
 
@@ -64,13 +65,24 @@ typedef struct {
 /* A line that allocates a part of an account's growth. */
 typedef struct {
     const char *site, *library;
-    Stack *stack;       /* the fastest-growing of the line's */
-    double rate, share; /* the share is of its owner's rate, or among an account's lines of all that is not excused */
-    const char *excuse; /* a suppression's reason, or NULL */
-    bool is_visible;    /* its blocks are of a kind that the search for holders can weigh */
+    Stack *stack;        /* the fastest-growing of the line's */
+    double rate, share;  /* the share is of its owner's rate, or among an account's lines of all that is not excused */
+    const char *excuse;  /* a suppression's reason, or NULL */
+    bool is_visible;     /* its blocks are of a kind that the search for holders can weigh */
+    const char *process; /* as in SiteCurve */
 } Origin;
 
 enum { OWNER_MAX_ORIGINS = 8 };
+
+/* The processes that have an owner's growth. */
+typedef struct {
+    const char *name;    /* NULL for the rank's main one, or where that is not known */
+    int count;           /* of that name, that are seen to grow by themselves */
+    bool has_own_marks;  /* so that the rank's phases say nothing of it */
+    const char *phase;   /* of its own, or NULL */
+    double steps;        /* of its own, to one unit of the stretch's axis; or 0 */
+    const char *mapping; /* the kind that grows, where only that can be seen; or NULL */
+} OwnerProcess;
 
 /* One part of an account's growth. One that has no inner account, holder, store or bound is the rest. */
 typedef struct {
@@ -85,6 +97,7 @@ typedef struct {
     const Holder *unheld;           /* the sighting that no Python object holds it, or NULL */
     const LibraryStore *store;      /* or NULL */
     Bound bound;
+    OwnerProcess process;
 } Owner;
 
 /* Whether the owner's growth is left out of the curve's rate, so that no limit applies to it. */

@@ -16,19 +16,10 @@ static const double ONLY_MOVE = 0.1, SAME_MOVE = 0.25, READING_LAG = 0.04, READI
 /* Stacks that show less than this share of the growth in its window have been sampled too rarely there. */
 static const double LEAST_SEEN = 0.2;
 
-/* Steps begin again in each program, so a reading's step counts only within the stretch's time. */
-static bool is_after(const SiteReading *reading, const Stretch *stretch, double x) {
-    if (stretch->axis == AXIS_TIME)
-        return reading->at[AXIS_TIME] > x;
-    if (reading->at[AXIS_TIME] < stretch->from[AXIS_TIME])
-        return false;
-    return reading->at[stretch->axis] > x || reading->at[AXIS_TIME] > stretch->to[AXIS_TIME] + LEAST_PROGRAM_S;
-}
-
 /* For rising `x`; `next` starts at 0 and keeps the place. */
 static double bytes_at(const SiteCurve *site, const Stretch *stretch, double x, guint *next) {
     const SiteReading *readings = (const SiteReading *)site->readings->data;
-    while (*next < site->readings->len && !is_after(&readings[*next], stretch, x))
+    while (*next < site->readings->len && !moment_is_after(readings[*next].at, stretch, x))
         (*next)++;
     return site->readings->len ? readings[*next ? *next - 1 : 0].bytes : 0;
 }
@@ -74,9 +65,10 @@ static void line_clear(gpointer line) {
 static void add_stack(GArray *lines, CodeLine like, const SiteCurve *site) {
     CodeLine *line = NULL;
     for (guint i = 0; (line = line_at(lines, i)); i++)
-        if (line->origin.site == like.origin.site && line->suppression == like.suppression &&
-            line->store == like.store && line->is_observers == like.is_observers &&
-            line->is_visible == like.is_visible && line->gives_back == like.gives_back)
+        if (line->origin.site == like.origin.site && line->origin.process == like.origin.process &&
+            line->suppression == like.suppression && line->store == like.store &&
+            line->is_observers == like.is_observers && line->is_visible == like.is_visible &&
+            line->gives_back == like.gives_back)
             break;
     if (!line) {
         like.stacks = g_ptr_array_new();
@@ -115,9 +107,10 @@ GArray *lines_gather(const Draft *draft, double from, double to) {
         g_auto(Series) series = sample(draft, &draft->rank->sites->pdata[i], 1, from, to);
         if (series_range(&series) == 0)
             continue;
-        CodeLine line = {.origin = {.site = site->site, .library = site->library, .stack = site->stack},
-                         .gives_back = gives_back(&series),
-                         .held = series.readings[SAMPLES - 1].mean};
+        CodeLine line = {
+            .origin = {.site = site->site, .library = site->library, .stack = site->stack, .process = site->process},
+            .gives_back = gives_back(&series),
+            .held = series.readings[SAMPLES - 1].mean};
         sources_classify(draft->policy, site->stack, metric.role, &line);
         add_stack(lines, line, site);
     }
@@ -217,7 +210,8 @@ static double measure_rates(const Draft *draft, bool whole) {
             Line fit = growth_of_part(&window, &own);
             double rate = fit.slope > SLOPE_ERRORS * fit.slope_error ? fit.slope : 0;
             if (rate > fastest)
-                line->origin = (Origin){site->site, site->library, site->stack, .rate = line->origin.rate};
+                line->origin = (Origin){site->site, site->library, site->stack, .rate = line->origin.rate,
+                                        .process = site->process};
             fastest = MAX(fastest, rate);
             line->origin.rate += rate;
         }

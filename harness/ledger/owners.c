@@ -176,6 +176,7 @@ static void write_owners(const Division *division) {
             stack_ref(origin.stack);
             owner->origins[owner->origin_count++] = origin;
         }
+        processes_describe(division, owner);
         if (account->trace && owner->rate > 0)
             trace_owner(account, owner);
     }
@@ -183,7 +184,8 @@ static void write_owners(const Division *division) {
 
 void owners_find(const Draft *draft, const GArray *drafts) {
     g_autoptr(GPtrArray) shares = g_ptr_array_new_with_free_func(share_free);
-    Division division = {draft, shares, account_rate(draft->account), 0};
+    g_autoptr(GArray) processes = processes_gather(draft);
+    Division division = {draft, shares, account_rate(draft->account), 0, processes};
     g_autoptr(GArray) claims = holders_claims(draft);
     if (division.left > 0) {
         layers_take_inner(&division, drafts);

@@ -8,8 +8,9 @@
 
 /* Strings are interned. What is not known is NULL or NaN. */
 typedef struct {
-    Resource resource; /* RESOURCE_NONE if it ran out of nothing */
-    bool was_killed;   /* by the kernel; otherwise the job met an error, and said so */
+    Resource resource;  /* RESOURCE_NONE if it ran out of nothing */
+    bool was_killed;    /* by the kernel; otherwise the job met an error, and said so */
+    const char *victim; /* the worker that Ray's memory monitor killed, which the job may have outlived */
     double at[AXIS_COUNT];
     const char *phase;
     const char *site; /* of the request that failed */

@@ -6,6 +6,7 @@
 
 #define EVENT_HOLDER "holder"
 #define EVENT_DEATH "death"
+#define EVENT_KILL "kill" /* by Ray's memory monitor; the text names the worker */
 #define EVENT_DESCRIPTOR "descriptor"
 
 typedef struct {

@@ -27,6 +27,8 @@ static Role resource_of(Role role, bool in_worker) {
         return in_worker ? ROLE_HEAP : ROLE_COUNTER;
     case ROLE_MOST_DESCRIPTORS:
         return ROLE_DESCRIPTORS;
+    case ROLE_OBJECT_STORE:
+        return ROLE_SHARED;
     case ROLE_UNATTRIBUTED:
     case ROLE_FILE:
         return ROLE_COUNTER;

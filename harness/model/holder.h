@@ -14,7 +14,7 @@ typedef enum {
     HOLDER_CHAIN,      /* one tensor, whose autograd graph lengthens */
     HOLDER_ARRAY,      /* one tensor, array or string that gets larger */
     HOLDER_ITERATOR,   /* itertools.cycle or tee, which keep what passes through them */
-    HOLDER_NONE, /* no holder: a whole search found no Python object that grows as the process does. It has a line if a
+    HOLDER_NONE, /* no holder: nothing that the job's variables lead to grows as the process does. It has a line if a
                     call there was seen to keep references. */
     HOLDER_KIND_COUNT
 } HolderKind;
@@ -43,6 +43,7 @@ typedef struct {
     const char *function; /* whose local variable the path starts at, or NULL */
     const char *retained_at; /* "FILE:LINE" of the user's line that adds to it, or NULL */
     const char *code;        /* the text of that line, or NULL */
+    const char *process;     /* its process's name; NULL for the rank's main one */
     bool in_worker;          /* a process other than the one that marks the steps */
     double at[AXIS_COUNT];   /* where it was seen */
     double span[AXIS_COUNT]; /* the gains are over so much before `at`; NaN where unknown */

@@ -20,6 +20,7 @@ static const RoleTraits TRAITS[ROLE_COUNT] = {
     [ROLE_POOL] = {"host.pool", "pooled host memory", EXACT(64)},
     [ROLE_MAPPED] = {"host.mapped", "mapped memory", .is_gated = true, PAGED(2.5, 8)},
     [ROLE_WORKERS] = {"workers.anon", "the workers' memory", .is_gated = true, PAGED(8, 32)},
+    [ROLE_OBJECT_STORE] = {"ray.objects", "Ray's object store", .is_gated = true, PAGED(4, 32)},
     [ROLE_SHARED] = {"host.shared", "shared memory", .is_gated = true, PAGED(4, 32)},
     [ROLE_PROCESSES] = {"processes", "the number of processes", .is_gated = true, COUNTED},
     [ROLE_DESCRIPTORS] = {"fds", "the number of descriptors", .is_gated = true, COUNTED},
@@ -49,7 +50,7 @@ static const unsigned INNER_ROLES[ROLE_COUNT] = {
     [ROLE_MAIN_HEAP] = ROLE_BIT(ROLE_HEAP),
     [ROLE_MAPPED] = ROLE_BIT(ROLE_POOL),
     [ROLE_WORKERS] = ROLE_BIT(ROLE_HEAP) | ROLE_BIT(ROLE_POOL) | ROLE_BIT(ROLE_MAPPED),
-    [ROLE_SHARED] = ROLE_BIT(ROLE_PINNED), /* the driver maps it so */
+    [ROLE_SHARED] = ROLE_BIT(ROLE_PINNED) | ROLE_BIT(ROLE_OBJECT_STORE), /* the driver maps pinned memory so */
     [ROLE_MOST_DESCRIPTORS] = ROLE_BIT(ROLE_DESCRIPTORS),
     [ROLE_RESERVED] = ROLE_BIT(ROLE_ALLOCATED),
     [ROLE_LIVE] = ROLE_BIT(ROLE_RESERVED),
@@ -71,6 +72,7 @@ bool metric_contains(Metric outer, Metric inner) {
 
 Resource metric_resource(Metric metric) {
     switch (metric.role) {
+    case ROLE_OBJECT_STORE:
     case ROLE_SHARED:
         return RESOURCE_SHARED_MEMORY;
     case ROLE_DESCRIPTORS:

@@ -1,6 +1,7 @@
 #include "model/phase.h"
 
 #include <glib.h>
+#include <math.h>
 #include <string.h>
 
 static const struct {
@@ -30,4 +31,15 @@ const char *phase_named_by_job(const char *name) {
         if (strcmp(name, PHASES[i].as_jobs) == 0)
             return PHASES[i].as_jobs;
     return name;
+}
+
+int phase_that_keeps(const double *kept, int count) {
+    double total = 0;
+    for (int phase = 0; phase < count; phase++)
+        total += kept[phase];
+    int best = -1;
+    for (int phase = 0; phase < count; phase++)
+        if (kept[phase] > 0 && (best < 0 || fabs(kept[phase] - total) < fabs(kept[best] - total)))
+            best = phase;
+    return best;
 }

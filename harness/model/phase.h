@@ -28,5 +28,8 @@ PhaseKind phase_kind(const char *name);
 /* The phase that a job means when it gives this interned name itself. Phases are told apart by their addresses, so
  * the result may read "import" and be another phase than memcurve's own of that name. */
 const char *phase_named_by_job(const char *name);
+/* Given each phase's net change, the one that comes closest to their sum; or -1. The largest would not do: a phase may
+ * hold much that the next one frees. */
+int phase_that_keeps(const double *kept, int count);
 
 #endif

@@ -7,6 +7,7 @@
 #include "model/event.h"
 #include "model/holder.h"
 #include "model/peak.h"
+#include "model/process.h"
 
 /* A reading taken after step N, while no steps were coming, is at step N plus this. Before the first step it is at 0.
  */
@@ -21,6 +22,7 @@ typedef struct {
 typedef struct {
     const char *metric, *site;
     const char *library; /* below the site, that the block was taken in; or NULL */
+    const char *process; /* the name of those that ran it; NULL for the main one */
     Stack *stack;
     GArray *readings; /* SiteReading */
 } SiteCurve;
@@ -29,12 +31,13 @@ typedef struct {
     int rank;
     const char *source; /* the log that it came from; NULL for a run folder */
     const char *host;
-    int device;         /* its own; -1 if not known */
-    GPtrArray *curves;  /* Curve */
-    GPtrArray *sites;   /* SiteCurve */
-    GArray *peaks;      /* RecordedPeak */
-    GArray *events;     /* Event */
-    GPtrArray *holders; /* Holder: every sighting, in order */
+    int device;           /* its own; -1 if not known */
+    GPtrArray *curves;    /* Curve */
+    GPtrArray *sites;     /* SiteCurve */
+    GPtrArray *processes; /* ProcessCurve */
+    GArray *peaks;        /* RecordedPeak */
+    GArray *events;       /* Event */
+    GPtrArray *holders;   /* Holder: every sighting, in order */
     Death death;
 } RankCurves;
 
@@ -44,5 +47,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(RankCurves, rank_curves_free)
 /* The rank's curve of a metric of the host, or NULL. */
 const Curve *rank_curve_of(const RankCurves *rank, Role role);
 SiteCurve *rank_curves_add_site(RankCurves *rank, const char *metric, Stack *stack);
+ProcessCurve *rank_curves_add_process(RankCurves *rank, bool is_group);
 
 #endif

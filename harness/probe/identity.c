@@ -108,8 +108,8 @@ static bool slurm_task_may_be_alone(void) {
     pid_t task = MAX(own_number("SLURM_TASK_PID"), 0);
     ProcStat own = {0}, stat = {0};
     proc_stat(getpid(), &own);
-    g_autofree char *daemon = proc_stat(task, &stat) ? proc_title(stat.parent) : NULL;
-    if (daemon && g_str_has_prefix(daemon, "slurmstepd") && strstr(daemon, ".batch]"))
+    g_auto(GStrv) daemon = proc_stat(task, &stat) ? proc_arguments(stat.parent) : NULL;
+    if (daemon && *daemon && g_str_has_prefix(*daemon, "slurmstepd") && strstr(*daemon, ".batch]"))
         return true;
     /* The variable alone says nothing, since the steps that are started from such a shell inherit it. */
     return g_getenv("SLURM_PTY_PORT") && task != getpid() && (own.has_terminal || stat.has_terminal);

@@ -28,6 +28,7 @@ typedef struct {
     int local_watchers; /* on this host; 0 if the launcher does not say */
     bool is_open;       /* more than `watchers` may come */
     bool is_node;       /* one of several pods or hosts that no launcher of ours has started together */
+    bool is_standing;   /* a node that serves until it is told to end, as Ray's do */
     bool lacks_number;  /* `watcher` is for the run folder to give out */
     bool stays_alone;   /* it watches a test for pytest, which judges each rank's by itself */
     RankClaim claim;

@@ -21,7 +21,7 @@ static char *cgroup_folder(pid_t pid, const char *controller) {
 /* -1 for "max", as for a file that is not there. */
 static int64_t read_figure(const char *folder, const char *name, const char *label) {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    char text[1024];
+    char text[4096];
     return proc_read_file(path, text, sizeof text) && !g_str_has_prefix(text, "max") ? proc_field(text, label, 1) : -1;
 }
 
@@ -47,6 +47,19 @@ int64_t machine_memory_bytes(pid_t pid) {
                       read_figure(folder, "memory.limit_in_bytes", ""));
     while (go_up(folder));
     return bytes;
+}
+
+int64_t machine_used_bytes(int64_t of_bytes) {
+    if (of_bytes >= machine_ram_bytes()) {
+        int64_t available = read_figure("/proc", "meminfo", "\nMemAvailable:");
+        return available < 0 ? -1 : machine_ram_bytes() - 1024 * available;
+    }
+    bool is_unified = read_figure(CGROUPS, "memory.current", "") >= 0;
+    const char *stat = is_unified ? "memory.stat" : "memory/memory.stat";
+    int64_t used = read_figure(CGROUPS, is_unified ? "memory.current" : "memory/memory.usage_in_bytes", ""),
+            active = read_figure(CGROUPS, stat, is_unified ? "\nactive_file " : "\ntotal_active_file "),
+            inactive = read_figure(CGROUPS, stat, is_unified ? "\ninactive_file " : "\ntotal_inactive_file ");
+    return used < 0 || active < 0 || inactive < 0 ? -1 : MAX(used - active - inactive, 0);
 }
 
 int64_t machine_tasks_left(pid_t pid) {

@@ -11,6 +11,8 @@ typedef struct {
 } MachineShm;
 
 int64_t machine_ram_bytes(void);
+/* What is in use, without the file cache: of the host's memory, or of the container's where `of_bytes` is less. */
+int64_t machine_used_bytes(int64_t of_bytes);
 /* The tightest limit of the process's cgroup and those above it, or else the RAM. */
 int64_t machine_memory_bytes(pid_t pid);
 /* How many more threads and processes those cgroups allow; -1 for any number. */

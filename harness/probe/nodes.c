@@ -74,9 +74,25 @@ static bool from_variables(Identity *identity) {
     return true;
 }
 
+/* The nodes of a Ray cluster are numbered as they come. The head does not know the address that the others have for it,
+ * so its port is all that they have in common. */
+static bool join_ray_cluster(Identity *identity, char *const *command) {
+    static const Setting PORT = {"port", "RAY_GCS_SERVER_PORT"}, ADDRESS = {"address", "RAY_ADDRESS"};
+    g_autofree char *line = g_strjoinv(" ", (char **)command);
+    if (!g_regex_match_simple("(?:^|[\\s/])ray start\\s(?:.*\\s)?--block\\b", line, G_REGEX_RAW | G_REGEX_DOTALL, 0))
+        return false;
+    const char *place = value_of(strstr(line, " --head") ? &PORT : &ADDRESS, line);
+    const char *port = !place ? "6379" : strchr(place, ':') ? strrchr(place, ':') + 1 : place;
+    g_autofree char *job = g_strconcat("ray\n", port, NULL);
+    identity->is_node = identity->is_open = identity->is_standing = identity->lacks_number = true;
+    identity->local_watchers = 1;
+    identity_set_token(identity, job);
+    return true;
+}
+
 void identity_join_nodes(Identity *identity, char *const *command) {
     g_autofree char *options = launcher_options(command);
-    if (identity->stays_alone || !identity_is_alone(identity) ||
+    if (identity->stays_alone || !identity_is_alone(identity) || join_ray_cluster(identity, command) ||
         !(from_launcher(identity, options) || from_variables(identity)))
         return;
     identity->is_node = true;

@@ -97,35 +97,51 @@ bool proc_stat(pid_t pid, ProcStat *stat) {
 }
 
 /* `heading` is a mapping's line, as in /proc/PID/maps. */
-static void add_mapping(Resident *sum, const char *heading, int64_t bytes, int64_t anonymous) {
-    const char *access = strchr(heading, ' '), *path = strchr(heading, '/');
-    if (!access || strlen(access) < sizeof " rwxp" - 1)
-        return;
-    bool is_writable = access[2] == 'w', is_shared = access[4] == 's';
-    bool is_in_memory = !path || g_str_has_prefix(path, "/dev/shm/") || g_str_has_prefix(path, "/dev/zero") ||
-                        g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/SYSV");
-    int64_t own = is_shared ? 0 : !path ? bytes : is_writable ? MIN(anonymous, bytes) : 0;
-    sum->anon += own;
-    *(is_in_memory ? &sum->shared : &sum->file) += bytes - own;
+static ProcRegion region_of(char *heading, int64_t bytes, int64_t anonymous) {
+    static const char DELETED[] = " (deleted)";
+    ProcRegion region = {.start = strtoull(heading, &heading, 16), .name = ""};
+    region.end = *heading ? strtoull(heading + 1, &heading, 16) : 0;
+    if (strlen(heading) < sizeof " rwxp" - 1)
+        return region;
+    if (g_str_has_suffix(heading, DELETED))
+        heading[strlen(heading) - strlen(DELETED)] = '\0';
+    const char *name = region.name = heading + strcspn(heading, "/[");
+    bool is_writable = heading[2] == 'w', is_shared = heading[4] == 's', has_path = *name == '/';
+    bool is_in_memory = !has_path || g_str_has_prefix(name, "/dev/shm/") || g_str_has_prefix(name, "/dev/zero") ||
+                        g_str_has_prefix(name, "/memfd:") || g_str_has_prefix(name, "/SYSV");
+    region.resident.anon = is_shared ? 0 : !has_path ? bytes : is_writable ? MIN(anonymous, bytes) : 0;
+    *(is_in_memory ? &region.resident.shared : &region.resident.file) = bytes - region.resident.anon;
+    return region;
 }
 
-/* Sorts the figure under `label` in /proc/PID/smaps into the kinds of memory. */
-static Resident sum_mappings(pid_t pid, const char *label) {
+bool proc_regions(pid_t pid, const char *label, void (*visit)(void *context, const ProcRegion *region), void *context) {
     g_autofree char *text = NULL;
     if (!g_file_get_contents(path_of(pid, "smaps").text, &text, NULL, NULL) || !*text)
-        return (Resident){-1, -1, -1, -1};
-    Resident sum = {.threads = -1};
-    const char *heading = "";
+        return false;
     int64_t bytes = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        if (!g_ascii_isupper(*line))
+    for (char *rest = text, *heading = text, *line; (line = strsep(&rest, "\n"));) {
+        if (!g_ascii_isupper(*line)) {
             heading = line;
-        else if (g_str_has_prefix(line, label))
+        } else if (g_str_has_prefix(line, label)) {
             bytes = proc_field(line, label, 1024);
-        else if (g_str_has_prefix(line, "Anonymous:"))
-            add_mapping(&sum, heading, bytes, proc_field(line, "Anonymous:", 1024));
+        } else if (g_str_has_prefix(line, "Anonymous:")) {
+            ProcRegion region = region_of(heading, bytes, proc_field(line, "Anonymous:", 1024));
+            visit(context, &region);
+        }
     }
-    return sum;
+    return true;
+}
+
+static void add_region(void *context, const ProcRegion *region) {
+    Resident *sum = context;
+    sum->anon += region->resident.anon;
+    sum->shared += region->resident.shared;
+    sum->file += region->resident.file;
+}
+
+static Resident sum_mappings(pid_t pid, const char *label) {
+    Resident sum = {.threads = -1};
+    return proc_regions(pid, label, add_region, &sum) ? sum : (Resident){-1, -1, -1, -1};
 }
 
 Resident proc_resident(pid_t pid) {
@@ -155,11 +171,6 @@ ProcExtent proc_extent(pid_t pid) {
     return (ProcExtent){proc_field(text, "\nVmSize:", 1024), proc_field(text, "\nVmData:", 1024)};
 }
 
-char *proc_title(pid_t pid) {
-    char text[256];
-    return proc_read_file(path_of(pid, "cmdline").text, text, sizeof text) ? g_strdup(text) : NULL;
-}
-
 int64_t proc_descriptors(pid_t pid) {
     ShortText path = path_of(pid, "fd");
     struct stat status;
@@ -175,15 +186,25 @@ int64_t proc_descriptors(pid_t pid) {
     return count;
 }
 
-GStrv proc_environment(pid_t pid) {
+/* A file of strings that each end in a NUL. Empty ones are the padding of a title. */
+static GStrv read_strings(pid_t pid, const char *name) {
     g_autofree char *block = NULL;
     gsize length = 0;
-    if (!g_file_get_contents(path_of(pid, "environ").text, &block, &length, NULL) || !length)
-        return NULL;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (const char *at = block; at < block + length; at += strlen(at) + 1)
-        g_strv_builder_add(builder, at);
+    g_file_get_contents(path_of(pid, name).text, &block, &length, NULL);
+    for (gsize at = 0; block && at < length; at += strlen(block + at) + 1)
+        if (block[at])
+            g_strv_builder_add(builder, block + at);
     return g_strv_builder_end(builder);
+}
+
+GStrv proc_arguments(pid_t pid) {
+    return read_strings(pid, "cmdline");
+}
+
+GStrv proc_environment(pid_t pid) {
+    g_auto(GStrv) environment = read_strings(pid, "environ");
+    return *environment ? g_steal_pointer(&environment) : NULL;
 }
 
 GArray *proc_mappings(pid_t pid) {

@@ -23,6 +23,13 @@ typedef struct {
     const char *path; /* interned */
 } ProcMapping;
 
+/* One mapping of any kind. */
+typedef struct {
+    guint64 start, end;
+    const char *name; /* a path, a word in brackets, or empty */
+    Resident resident;
+} ProcRegion;
+
 /* Bytes of address space, as RLIMIT_AS and RLIMIT_DATA count them. */
 typedef struct {
     int64_t whole, data;
@@ -38,8 +45,10 @@ Resident proc_resident(pid_t pid);
 /* gVisor gives only the sum of all kinds of resident memory, so there the kinds are added up from the mappings. */
 bool proc_resident_is_dear(void);
 ProcExtent proc_extent(pid_t pid);
-/* The first word of its command line, which a daemon may have made a title of. */
-char *proc_title(pid_t pid);
+/* Its command line, of which a daemon may have made a title. It is empty if that cannot be read. */
+GStrv proc_arguments(pid_t pid);
+/* Sorts each mapping's figure under `label` in /proc/PID/smaps into the kinds of memory. */
+bool proc_regions(pid_t pid, const char *label, void (*visit)(void *context, const ProcRegion *region), void *context);
 /* Divides each page among the processes that share it, at 6 ms for each resident GiB. `undivided_anon` is from the
  * same pass over the pages. */
 Resident proc_proportional(pid_t pid, int64_t *undivided_anon);

@@ -8,6 +8,7 @@
 #include "model/package.h"
 #include "record/imports.h"
 #include "record/targets.h"
+#include "store/holders.h"
 
 /* Each kind has an allowance of its own, so that a flood of one cannot crowd out a job's last words. */
 enum { MAX_KINDS = 32, MAX_EVENTS_OF_A_KIND = 2048 };
@@ -88,20 +89,24 @@ static void write_package(EventLog *log, const double at[AXIS_COUNT], const char
         event_log_add(log, at, EVENT_PACKAGE, text);
 }
 
-static void write_sent(EventLog *log, Peer *peer, const double rank_at[AXIS_COUNT], gint64 start_ns) {
+static void write_sent(EventLog *log, const Process *process, const double rank_at[AXIS_COUNT], gint64 start_ns) {
+    Peer *peer = process->peer;
     for (SentEvent sent; peer_next_event(peer, &sent);) {
-        bool takes_steps = sent.step > 0; /* a worker does not, and stands where its rank does */
+        bool takes_steps = sent.step > 0 && process->is_main; /* any other stands where its rank does */
         double at[AXIS_COUNT] = {takes_steps ? (double)sent.step : rank_at[AXIS_STEP],
                                  takes_steps ? (double)sent.epoch : rank_at[AXIS_EPOCH],
                                  CLAMP(((double)sent.time_ns - (double)start_ns) / 1e9, 0, rank_at[AXIS_TIME] + 1)};
         g_autofree char *text = with_host_names(peer, sent.text);
+        g_autofree char *named = process->name && strcmp(sent.kind, EVENT_HOLDER) == 0
+                                     ? holders_in_process(text, process->name, !process->is_main)
+                                     : NULL;
         g_autoptr(GPtrArray) packages = strcmp(sent.kind, SENT_IMPORTS) == 0 ? imports_resolve(text) : NULL;
         for (guint i = 0; packages && i < packages->len; i++)
             write_package(log, at, packages->pdata[i]);
         if (strcmp(sent.kind, EVENT_PACKAGE) == 0)
             write_package(log, at, text);
         else if (!packages)
-            event_log_add(log, at, sent.kind, text);
+            event_log_add(log, at, sent.kind, named ? named : text);
     }
 }
 
@@ -123,7 +128,7 @@ void event_log_update(EventLog *log, GPtrArray *members, const double at[AXIS_CO
     for (guint i = 0; i < members->len; i++) {
         const Process *process = members->pdata[i];
         if (process->peer)
-            write_sent(log, process->peer, at, start_ns);
+            write_sent(log, process, at, start_ns);
         if (process->age > BRIEF_UPDATES)
             write_targets(log, process, at, kept);
     }

@@ -131,3 +131,17 @@ bool limits_update(Limits *limits, GPtrArray *logs, double now_s) {
             changed |= follow_rank(limits, logs->pdata[i], surveys);
     return changed;
 }
+
+/* The monitor counts all that the node uses, so the rank can grow by what is left of that. After a kill the figure
+ * stays as it was. */
+bool limits_follow_ray(Limits *limits, const Ray *ray, const RankLog *log) {
+    json_t *capacity = object_under(limits->report, "capacity");
+    int64_t room = ray->has_killed || ray->objects < 0 ? -1 : ray_room(ray);
+    int64_t held = log->totals.anon + log->totals.shared;
+    for (guint i = 0; i < log->members->len; i++) {
+        const Process *process = log->members->pdata[i];
+        held += process->is_main ? MAX(process->resident.anon, 0) : 0;
+    }
+    bool changed = put(capacity, "ray_store", ray->store_capacity, 0);
+    return (room >= 0 && put(capacity, "ray", held + room, NEWS)) || changed;
+}

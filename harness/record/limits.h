@@ -4,6 +4,7 @@
 #define MEMCURVE_LIMITS_H
 
 #include "record/rank_log.h"
+#include "record/ray.h"
 #include "store/folder.h"
 
 typedef struct {
@@ -23,5 +24,7 @@ void limits_clear(Limits *limits);
 bool limits_update(Limits *limits, GPtrArray *logs, double now_s);
 /* For a job that has ended: whether /dev/shm is full, has been, or was about to be when it was last seen. */
 bool limits_shm_ran_out(const Limits *limits);
+/* The same for Ray's object store and its memory monitor. `log` is the rank whose node it is. */
+bool limits_follow_ray(Limits *limits, const Ray *ray, const RankLog *log);
 
 #endif

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "model/metric.h"
 
 enum { MAX_PEAKS = 512, MAX_OWNERS = 384, LEAST_OWNER_BYTES = 4 << 10 };
@@ -125,11 +124,10 @@ static int larger_first(gconstpointer a, gconstpointer b) {
 }
 
 /* Gives a new owner its stack. */
-static void describe_owner(PeakLog *log, Owner *owner, const Process *main) {
+static void describe_owner(PeakLog *log, Owner *owner) {
     Process *process = g_steal_pointer(&owner->process);
-    g_autofree char *name = process == main ? NULL : text_printable(process->stat.name);
     owner->stack = site_log_stack(log->sites, process, owner->site);
-    owner->process_name = g_intern_string(name);
+    owner->process_name = process->name;
     owner->claim = process->peer->state.claim;
     owner->role = peer_site_role(process->peer, owner->site);
 }
@@ -141,14 +139,14 @@ static double sum_from(const GArray *owners, guint first) {
     return sum;
 }
 
-static void set_owners(PeakLog *log, Peak *peak, GArray *candidates, const Process *main) {
+static void set_owners(PeakLog *log, Peak *peak, GArray *candidates) {
     g_array_sort(candidates, larger_first);
     double wanted = KEPT_SHARE * sum_from(candidates, 0);
     g_array_set_size(peak->owners, 0);
     for (guint i = 0; i < MIN(candidates->len, MAX_OWNERS) && wanted > 0; i++) {
         Owner *owner = &g_array_index(candidates, Owner, i);
         if (owner->process && owner->bytes >= LEAST_OWNER_BYTES)
-            describe_owner(log, owner, main);
+            describe_owner(log, owner);
         if (owner->stack > 0) {
             g_array_append_val(peak->owners, *owner);
             wanted -= (double)owner->bytes;
@@ -195,7 +193,7 @@ static bool take_record(PeakLog *log, const RankMoment *moment, Process *process
         if (sum_from(owners, before) > lasting + (MOST_OWNED - 1) * bytes)
             g_array_set_size(owners, before); /* much of that has come since */
     }
-    set_owners(log, peak, owners, moment->main);
+    set_owners(log, peak, owners);
     peak->owned_at_bytes = bytes;
     peak->is_exact = true;
     peak->awaits_present_owners = false;
@@ -319,7 +317,7 @@ void peak_log_note(PeakLog *log, const RankMoment *moment, const char *metric, d
     for (guint i = 0; i < inner->len; i++)
         add_inner_owners(log, moment, peak, inner->pdata[i], is_now, owners);
     if (is_higher || sum_from(owners, 0) > sum_from(peak->owners, 0))
-        set_owners(log, peak, owners, moment->main);
+        set_owners(log, peak, owners);
     peak->owned_at_bytes = value;
     peak->awaits_present_owners = !is_now;
 }

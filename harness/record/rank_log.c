@@ -5,9 +5,10 @@
 #include <unistd.h>
 
 #include "model/phase.h"
+#include "record/naming.h"
 #include "store/curves.h"
 
-enum { MANY_STEPS = 1000, MAX_READINGS = 12 + 2 * CHANNEL_COUNTERS + 2 * GPU_MAX };
+enum { MANY_STEPS = 1000, MAX_READINGS = 13 + 2 * CHANNEL_COUNTERS + 2 * GPU_MAX };
 
 static const double CLOSEST_ROWS_S = 0.02, FARTHEST_ROWS_S = 0.6, ROWS_AMID_STEPS_S = 0.5;
 /* Steps have stopped after so many times the longest, which is at least the second; or at the latest after the third.
@@ -23,18 +24,31 @@ typedef struct {
     } items[MAX_READINGS];
 } Readings;
 
-RankLog *rank_log_new(const char *folder, int rank) {
+/* Takes over `path`. */
+static RankLog *new_with_curves(char *path) {
     RankLog *log = g_new(RankLog, 1);
-    *log = (RankLog){.rank = rank,
-                     .curves = appender_new(g_strdup_printf("%s/curves/rank-%d.csv", folder, rank), CURVES_HEADER),
-                     .sites = site_log_new(folder, rank),
-                     .events = event_log_new(folder, rank),
+    *log = (RankLog){.rank = NO_RANK,
+                     .curves = appender_new(path, CURVES_HEADER),
                      .milestones = milestones_new(),
                      .members = g_ptr_array_new(),
+                     .objects = -1,
                      .last_rows_s = -INFINITY,
                      .written = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free)};
-    log->peaks = peak_log_new(log->sites);
     return log;
+}
+
+RankLog *rank_log_new(const char *folder, int rank) {
+    RankLog *log = new_with_curves(g_strdup_printf("%s/curves/rank-%d.csv", folder, rank));
+    log->rank = rank;
+    log->sites = site_log_new(folder, rank);
+    log->peaks = peak_log_new(log->sites);
+    log->events = event_log_new(folder, rank);
+    log->processes = process_log_new(folder, rank);
+    return log;
+}
+
+RankLog *rank_log_new_for_daemons(const char *folder, int watcher) {
+    return new_with_curves(g_strdup_printf("%s/curves/daemons-%d.csv", folder, watcher));
 }
 
 void rank_log_free(RankLog *log) {
@@ -42,6 +56,7 @@ void rank_log_free(RankLog *log) {
     g_clear_pointer(&log->peaks, peak_log_free);
     g_clear_pointer(&log->sites, site_log_free);
     g_clear_pointer(&log->events, event_log_free);
+    g_clear_pointer(&log->processes, process_log_free);
     milestones_free(log->milestones);
     g_ptr_array_unref(log->members);
     g_hash_table_unref(log->written);
@@ -69,6 +84,7 @@ void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
     log->rank = NO_RANK;
     g_clear_pointer(&log->events, event_log_withdraw);
     g_clear_pointer(&log->peaks, peak_log_withdraw);
+    g_clear_pointer(&log->processes, process_log_withdraw);
     const StackWriter *writer = log->sites->writer;
     if (writer) {
         withdraw(writer->frames);
@@ -107,6 +123,7 @@ static void gather(const RankLog *log, const Totals *totals, const Process *main
     add(readings, ROLE_RESIDENT, own.anon >= 0, (double)own.anon + (double)totals->anon, NAN);
     add(readings, ROLE_FILE, own.file >= 0, (double)own.file + (double)totals->file, NAN);
     add(readings, ROLE_SHARED, own.shared >= 0 && totals->processes, (double)totals->shared, NAN);
+    add(readings, ROLE_OBJECT_STORE, log->objects >= 0, (double)log->objects, NAN);
     add(readings, ROLE_HEAP, heap_is_whole, heap + others, totals->has_workers ? heap_high : heap_high + others);
     add(readings, ROLE_MAPPED, heap_is_whole && !totals->has_lost_mappings,
         (double)counts->mapped + (double)totals->mapped, NAN);
@@ -227,6 +244,8 @@ static int standing_of(const RankLog *log, const Process *process, int64_t large
         return 0;
     if (!state->step && !state->counter_count && process->last_resident.anon < largest_anon / 2)
         return 0;
+    if (!state->step && process->ray_part != RAY_NONE) /* a worker's imports are not the job's */
+        return 0;
     /* A helper that outlives the steps is no next program, and its old marks say nothing of the present. */
     if (!state->step && log->step > 0 && ((double)state->begun_ns - (double)start_ns) / 1e9 < log->last_step_s)
         return 0;
@@ -309,6 +328,7 @@ static void write_marks(RankLog *log, Process *marker, gint64 start_ns, double n
 
 void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices) {
     Process *marker = find_marker(log, start_ns), *main = totals_main(log->members, marker);
+    naming_within_rank(log->members, main, marker);
     if (log->events) { /* even with no process left, for a rank's last words */
         const double at[AXIS_COUNT] = {fmax(log->step, 0), fmax(log->epoch, 0), now_s};
         event_log_update(log->events, log->members, at, start_ns);
@@ -354,15 +374,18 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
         if (is_due)
             write_all(log, &readings, time_s, phase, false);
     }
-    if (log->sites)
-        site_log_update(log->sites, log->members, marker, (double[]){fmax(log->step, 0), fmax(log->epoch, 0), now_s},
-                        start_ns);
+    if (log->rank == NO_RANK)
+        return;
+    const double at[AXIS_COUNT] = {fmax(log->step, 0), fmax(log->epoch, 0), now_s};
+    site_log_update(log->sites, log->members, marker, at, start_ns);
+    process_log_update(log->processes, log->members, marker, at, log->work_begun_s);
 }
 
 const GError *rank_log_flush(RankLog *log, bool is_last) {
     appender_flush(log->curves);
     StackWriter *writer = log->sites ? log->sites->writer : NULL;
     const GError *unwritten = log->events ? event_log_flush(log->events) : NULL;
+    unwritten = unwritten || !log->processes ? unwritten : process_log_flush(log->processes);
     if (log->curves->error || unwritten)
         return log->curves->error ? log->curves->error : unwritten;
     if (writer) {

@@ -8,10 +8,12 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "record/naming.h"
 #include "record/unseen.h"
 #include "store/secrets.h"
 
-static const double FLUSH_INTERVAL_S = 0.25, PULSE_INTERVAL_S = 3;
+static const double FLUSH_INTERVAL_S = 0.25, PULSE_INTERVAL_S = 3, LONGEST_PAUSE_S = 2;
+enum { CROWD = 50 };
 
 /* A process that is exiting cannot be read for a moment either. */
 enum { UNREADABLE_UPDATES = 20 };
@@ -51,12 +53,14 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
                            .root = rank_log_new(folder, identity->watcher),
                            .logs = g_ptr_array_new_with_free_func((GDestroyNotify)rank_log_free),
                            .notices = g_ptr_array_new_with_free_func(g_free),
+                           .titles = g_hash_table_new(g_str_hash, g_str_equal),
                            .report = new_report(),
                            .report_changed = true,
                            .last_flush_s = -INFINITY,
                            .first_step_s = NAN};
     g_ptr_array_add(recorder->logs, recorder->root);
     limits_init(&recorder->limits, recorder->report, root);
+    ray_init(&recorder->ray);
     if (proc_resident_is_dear())
         text_note(recorder->notices,
                   "this kernel (gVisor?) tells less about memory than Linux does: resident memory is read less "
@@ -73,6 +77,8 @@ void recorder_free(Recorder *recorder) {
     g_ptr_array_unref(recorder->logs);
     tree_free(recorder->tree);
     limits_clear(&recorder->limits);
+    ray_clear(&recorder->ray);
+    g_hash_table_unref(recorder->titles);
     g_ptr_array_unref(recorder->notices);
     json_decref(recorder->report);
     g_free(recorder);
@@ -102,6 +108,11 @@ static void take_parent_for_rank(Recorder *recorder, Process *parent, int rank) 
 static void find_rank(Recorder *recorder, Process *process) {
     const Identity *identity = recorder->identity;
     Process *parent = process->parent;
+    /* Ray's workers may form many groups, each with a rank 0. They all count for their node. */
+    if (process->ray_part != RAY_NONE) {
+        process->rank = parent ? parent->rank : process->rank;
+        return;
+    }
     bool is_root = process->pid == recorder->tree->root;
     RankGiven given = identity_given(identity, &process->claim, parent ? &parent->claim : &identity->claim);
     if (parent && given.parent_rank != NO_RANK)
@@ -190,34 +201,64 @@ static void store_fact(Recorder *recorder, const RankLog *log, const Peer *peer,
     recorder->report_changed = true;
 }
 
+/* Returns whether the fact is about the process's place in the job, and so is not one to store. */
+static bool take_own_fact(Recorder *recorder, Process *process, const Fact *fact) {
+    guint64 declared = 0;
+    bool is_role = strcmp(fact->key, "role") == 0;
+    if (strcmp(fact->key, "rank") == 0 && g_ascii_string_to_unsigned(fact->value, 10, 0, MAX_RANK, &declared, NULL)) {
+        process->declared_rank = (int)declared;
+        return process->ray_part != RAY_NONE;
+    }
+    if (strcmp(fact->key, "process") == 0) {
+        naming_hear(process, fact->value, recorder->titles);
+    } else if (is_role && strcmp(fact->value, "ray-client") == 0) {
+        process->is_ray_client = true;
+    } else if (is_role && strcmp(fact->value, "compiler") == 0) {
+        process->is_compiler = true;
+        text_note(recorder->notices, "the compiler's own worker processes are left out of the curves");
+    } else {
+        return devices_identify(recorder->devices, process->peer, fact);
+    }
+    return true;
+}
+
 /* NULL for a process that counts for no rank. */
 static RankLog *place(Recorder *recorder, Process *process) {
     Fact facts[CHANNEL_FACTS];
     size_t count = process->peer ? peer_facts(process->peer, facts) : 0;
-    guint64 declared = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(facts[i].key, "rank") == 0 &&
-            g_ascii_string_to_unsigned(facts[i].value, 10, 0, MAX_RANK, &declared, NULL))
-            process->declared_rank = (int)declared;
-        if (devices_identify(recorder->devices, process->peer, &facts[i]))
+    naming_update(process, recorder->titles);
+    for (size_t i = 0; i < count; i++)
+        if (take_own_fact(recorder, process, &facts[i]))
             facts[i].key[0] = '\0';
-        if (strcmp(facts[i].key, "role") == 0 && strcmp(facts[i].value, "compiler") == 0) {
-            process->is_compiler = true;
-            facts[i].key[0] = '\0';
-            text_note(recorder->notices, "the compiler's own worker processes are left out of the curves");
-        }
-    }
     process->is_compiler |= process->parent && process->parent->is_compiler;
     if (process->is_compiler) {
         process_drop_trail(process);
         return NULL;
     }
     find_rank(recorder, process);
+    if (ray_is_daemon(process)) {
+        process_drop_trail(process);
+        if (!recorder->daemons)
+            g_ptr_array_add(recorder->logs, recorder->daemons = rank_log_new_for_daemons(recorder->folder,
+                                                                                         recorder->identity->watcher));
+        return recorder->daemons;
+    }
     RankLog *log = log_of(recorder, process->rank);
     for (size_t i = 0; i < count; i++)
         if (facts[i].key[0])
             store_fact(recorder, log, process->peer, &facts[i]);
     return log;
+}
+
+static void follow_ray(Recorder *recorder, double now_s) {
+    if (!recorder->daemons || recorder->is_closed)
+        return;
+    const Process *victim = ray_update(&recorder->ray, recorder->tree, now_s);
+    RankLog *log = log_of(recorder, recorder->ray.rank);
+    log->objects = recorder->ray.objects;
+    if (victim && log->events)
+        event_log_add(log->events, (double[]){fmax(log->step, 0), fmax(log->epoch, 0), now_s}, EVENT_KILL,
+                      victim->title);
 }
 
 static void measure_devices(Recorder *recorder, double now_s) {
@@ -278,6 +319,9 @@ void recorder_flush(Recorder *recorder) {
     }
     if (!recorder->is_closed)
         recorder->report_changed |= limits_update(&recorder->limits, recorder->logs, recorder->last_flush_s);
+    if (!recorder->is_closed && recorder->daemons)
+        recorder->report_changed |=
+            limits_follow_ray(&recorder->limits, &recorder->ray, log_of(recorder, recorder->ray.rank));
     write_report(recorder);
 }
 
@@ -308,6 +352,17 @@ static void take_pulse(Recorder *recorder, double now_s) {
             json_object_set_new(recorder->report, "busy_s", json_integer((json_int_t)now_s)) == 0;
 }
 
+/* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
+static double pause_s(const Recorder *recorder, double now_s) {
+    double since_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
+    double usual_s = CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1);
+    /* A look costs in proportion to the processes, so a large tree that lasts gets fewer. Only a crowd gets fewer than
+     * there are flushes. */
+    double processes = recorder->tree->processes->len;
+    double crowded_s = CLAMP(processes * 0.005, fmin(processes * 0.025, FLUSH_INTERVAL_S), LONGEST_PAUSE_S);
+    return fmax(usual_s, fmin(since_s / (processes > CROWD ? 30 : 60), crowded_s));
+}
+
 double recorder_update(Recorder *recorder) {
     Link *link = recorder->tree->link;
     double now_s = recorder_now_s(recorder), spent_s = proc_own_processor_s();
@@ -326,7 +381,9 @@ double recorder_update(Recorder *recorder) {
         g_ptr_array_add(log->members, process);
         note_losses(recorder, process);
         beware_of_srun(recorder, process);
+        ray_note_outside_cluster(&recorder->ray, process, recorder->notices);
     }
+    follow_ray(recorder, now_s);
     for (guint i = 0; i < recorder->logs->len && !recorder->is_closed; i++) {
         RankLog *log = recorder->logs->pdata[i];
         rank_log_update(log, recorder->start_ns, now_s, recorder->notices);
@@ -339,12 +396,7 @@ double recorder_update(Recorder *recorder) {
     take_pulse(recorder, now_s);
     if (now_s - recorder->last_flush_s >= FLUSH_INTERVAL_S)
         recorder_flush(recorder);
-    /* Brief jobs need close looks, and long ones do not. Each look costs the job, if they share a core. */
-    double since_s = now_s - (isnan(recorder->first_step_s) ? 0 : recorder->first_step_s);
-    double usual_s = CLAMP(since_s / 25, 0.01, isnan(recorder->first_step_s) ? 0.05 : 0.1);
-    /* A look costs in proportion to the processes, so a large tree that lasts gets fewer. */
-    double crowded_s = fmin(fmin(since_s / 60, 0.025 * recorder->tree->processes->len), FLUSH_INTERVAL_S);
-    return fmax(fmax(usual_s, crowded_s), 2 * (proc_own_processor_s() - spent_s));
+    return fmax(pause_s(recorder, now_s), 2 * (proc_own_processor_s() - spent_s));
 }
 
 void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {

@@ -12,10 +12,13 @@ typedef struct {
     gint64 start_ns;
     RankLog *root;     /* the processes that belong to no other rank; also in `logs` */
     bool root_is_rank; /* though it has started other ranks */
+    RankLog *daemons;  /* Ray's, or NULL; also in `logs` */
     GPtrArray *logs;   /* RankLog */
     GPtrArray *notices;
     json_t *report; /* watchers/N.json */
     Limits limits;
+    Ray ray;
+    GHashTable *titles; /* of processes */
     bool report_changed;
     bool is_closed; /* the job is being ended, and what it does from here on stays out of its curves */
     guint notices_written;

@@ -40,8 +40,9 @@ typedef struct {
 typedef struct {
     int64_t baseline, bytes;
     Climb at_steps, by_clock;
-    int stack;        /* its number on disk; 0 for none yet */
-    bool is_followed; /* its bytes are written */
+    const char *process; /* the name that its stack was written under */
+    int stack;           /* its number on disk; 0 for none yet */
+    bool is_followed;    /* its bytes are written */
 } Site;
 
 struct SiteTrail {
@@ -94,8 +95,8 @@ static void note(SiteLog *log, guint stack, const double at[AXIS_COUNT], int64_t
     stack_writer_note(log->writer, (int)stack, at, round((double)bytes / written->unit));
 }
 
-static char *hash_of(const char *metric, const GArray *frames) {
-    g_autoptr(GString) text = g_string_new(metric);
+static char *hash_of(const char *metric, const char *process, const GArray *frames) {
+    g_autoptr(GString) text = g_string_append(g_string_new(metric), process ? process : "");
     for (guint i = 0; i < frames->len; i++) {
         const Frame *frame = &g_array_index(frames, Frame, i);
         g_string_append_printf(text, "\n%s %" G_GUINT64_FORMAT " %s %d", frame->module, frame->offset, frame->file,
@@ -104,18 +105,19 @@ static char *hash_of(const char *metric, const GArray *frames) {
     return g_compute_checksum_for_string(G_CHECKSUM_SHA1, text->str, -1);
 }
 
-/* Workers that come and go have the same stacks, and share their numbers. */
-static int write_stack(SiteLog *log, Peer *peer, size_t index) {
+/* Workers of one name have the same stacks, and share their numbers. */
+static int write_stack(SiteLog *log, const Process *process, size_t index, Site *site) {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-    const char *metric = peer_stack(peer, index, frames);
+    const char *metric = peer_stack(process->peer, index, frames);
+    site->process = process->name;
     if (!metric || !frames->len)
         return UNREADABLE;
-    g_autofree char *hash = hash_of(metric, frames);
+    g_autofree char *hash = hash_of(metric, process->name, frames);
     int stack = GPOINTER_TO_INT(g_hash_table_lookup(log->stacks, hash));
     if (stack)
         return stack;
     log->writer = log->writer ? log->writer : stack_writer_new(log->folder, log->rank);
-    stack = stack_writer_add(log->writer, metric, (const Frame *)frames->data, frames->len);
+    stack = stack_writer_add(log->writer, metric, process->name, (const Frame *)frames->data, frames->len);
     g_hash_table_insert(log->stacks, g_steal_pointer(&hash), GINT_TO_POINTER(stack));
     g_array_set_size(log->written, (guint)stack);
     return stack;
@@ -133,14 +135,14 @@ static SiteTrail *trail_of(Process *process, size_t sites) {
 int site_log_stack(SiteLog *log, Process *process, size_t index) {
     Site *site = &g_array_index(trail_of(process, index + 1)->sites, Site, index);
     if (!site->stack && log->written->len - log->followed_stacks < MAX_PEAK_STACKS)
-        site->stack = write_stack(log, process->peer, index);
+        site->stack = write_stack(log, process, index, site);
     return site->stack;
 }
 
 /* Only a stack that is new among those followed adds to `tally`. */
 static void begin_to_follow(SiteLog *log, const Process *process, size_t index, Site *site, int *tally) {
     site->is_followed = true;
-    site->stack = site->stack ? site->stack : write_stack(log, process->peer, index);
+    site->stack = site->stack && site->process == process->name ? site->stack : write_stack(log, process, index, site);
     Written *written = site->stack > 0 ? &g_array_index(log->written, Written, site->stack - 1) : NULL;
     if (!written || written->unit)
         return;

@@ -68,18 +68,20 @@ static const char *const BLURS[][2] = {
     {"^(/[^/]+)/.*?(\\.[A-Za-z]+)?$", "\\1/*\\2"},
 };
 
-static char *commonest(const GPtrArray *found, const char *const blur[2], guint *most) {
+static char *commonest(const GArray *targets, const char *const blur[2], double *most) {
     g_autoptr(GRegex) regex = g_regex_new(blur[0], G_REGEX_RAW, 0, NULL);
-    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) sums = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *best = NULL;
     *most = 0;
-    for (guint i = 0; i < found->len; i++) {
-        char *blurred = g_regex_replace(regex, found->pdata[i], -1, 0, blur[1], 0, NULL);
-        gpointer known = blurred, count = NULL;
-        g_hash_table_lookup_extended(counts, blurred, &known, &count);
-        g_hash_table_insert(counts, blurred, GUINT_TO_POINTER(GPOINTER_TO_UINT(count) + 1));
-        if (GPOINTER_TO_UINT(count) >= *most) {
-            *most = GPOINTER_TO_UINT(count) + 1;
+    for (const Target *target = (const Target *)targets->data, *end = target + targets->len; target != end; target++) {
+        char *blurred = g_regex_replace(regex, target->name, -1, 0, blur[1], 0, NULL);
+        gpointer known = NULL, before = NULL;
+        if (!g_hash_table_lookup_extended(sums, blurred, &known, &before))
+            known = blurred;
+        gsize sum = GPOINTER_TO_SIZE(before) + (gsize)target->weight;
+        g_hash_table_insert(sums, blurred, GSIZE_TO_POINTER(sum));
+        if ((double)sum > *most) {
+            *most = (double)sum;
             best = known;
         }
     }
@@ -91,23 +93,35 @@ static char *without_secrets(const char *target) {
     return replace(target, "(?<=[?=])[^/]+|(?=[A-Za-z]*[0-9])[A-Za-z0-9]{20,}", "*");
 }
 
+char *targets_describe(const GArray *targets, double *covered) {
+    g_autofree char *best = NULL;
+    double whole = 0;
+    for (guint i = 0; i < targets->len; i++)
+        whole += g_array_index(targets, Target, i).weight;
+    *covered = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(BLURS) && 2 * *covered <= whole; i++) {
+        double most = 0;
+        g_autofree char *pattern = commonest(targets, BLURS[i], &most);
+        if (most > *covered) {
+            *covered = most;
+            g_free(best);
+            best = g_steal_pointer(&pattern);
+        }
+    }
+    return best ? without_secrets(best) : NULL;
+}
+
 char *targets_update(Targets *targets, pid_t pid, int64_t count, guint *gained) {
     if (count < 0 ||
         (targets->hashes && count < targets->listed_count + MAX(LEAST_RISE, targets->listed_count / RISE_SHARE)))
         return NULL;
     targets->listed_count = count;
     g_autoptr(GPtrArray) found = list_new(targets, pid);
-    g_autofree char *best = NULL;
-    *gained = 0;
-    /* The narrowest description that covers most of them, or else the one that covers the most. */
-    for (size_t i = 0; i < G_N_ELEMENTS(BLURS) && 2 * *gained <= found->len; i++) {
-        guint most = 0;
-        g_autofree char *target = commonest(found, BLURS[i], &most);
-        if (most > *gained) {
-            *gained = most;
-            g_free(best);
-            best = g_steal_pointer(&target);
-        }
-    }
-    return *gained > 1 ? without_secrets(best) : NULL;
+    g_autoptr(GArray) each = g_array_new(FALSE, FALSE, sizeof(Target));
+    for (guint i = 0; i < found->len; i++)
+        g_array_append_vals(each, &(Target){found->pdata[i], 1}, 1);
+    double covered = 0;
+    g_autofree char *best = targets_describe(each, &covered);
+    *gained = (guint)covered;
+    return *gained > 1 ? g_steal_pointer(&best) : NULL;
 }

@@ -15,4 +15,13 @@ void targets_free(Targets *targets);
  * `gained` to their number; or NULL. Names that differ are joined by a *, which also hides what may be a secret. */
 char *targets_update(Targets *targets, pid_t pid, int64_t count, guint *gained);
 
+typedef struct {
+    const char *name;
+    double weight;
+} Target;
+
+/* The narrowest pattern that covers most of their weight, or else the one that covers the most, without secrets.
+ * `targets` are Targets, and `covered` gets the weight that it covers. NULL if there are none. */
+char *targets_describe(const GArray *targets, double *covered);
+
 #endif

@@ -9,6 +9,8 @@
 struct SiteTrail;
 typedef void TrailFree(struct SiteTrail *trail);
 
+typedef enum { RAY_NONE, RAY_DAEMON, RAY_RAYLET, RAY_WORKER, RAY_WORKERS_CHILD } RayPart;
+
 typedef struct Process {
     pid_t pid;
     ProcStat stat;
@@ -28,7 +30,16 @@ typedef struct Process {
 
     /* For the recorder. */
     int rank, declared_rank;
-    bool is_compiler; /* or started by one. It is no part of the job's curves. */
+    bool is_compiler;  /* or started by one. It is no part of the job's curves. */
+    const char *title; /* interned: what its user knows it as */
+    const char *name;  /* the same, but NULL for the process that is the job itself */
+    guint64 titled_for;
+    bool has_own_title, is_fork, is_one_of_several;
+    bool is_main; /* of its rank's totals */
+    RayPart ray_part;
+    bool is_ray_client;
+    int next_ray_look;
+    int64_t threads_at_ray_look;
     bool is_in_totals;
     int64_t known_descriptors, known_threads; /* as of the last totals, or of a mark since */
     bool has_driver;                          /* NVIDIA's, as of the last look */

@@ -63,6 +63,10 @@ static const Advice TABLE[] = {
      .text = "This memory is taken past the framework's allocator. Look for communicators, library handles, plans or "
              "graphs that are made again and again."},
     {.kinds = BIT(KIND_PINNED), .text = "Pinned buffers are kept, or their sizes keep changing. Use one buffer again."},
+    {.kinds = BIT(KIND_OBJECT_STORE),
+     .text =
+         "An object stays for as long as any process keeps a reference to it, or an array that ray.get gave for it. "
+         "Ray spills to disk what does not fit. Drop each reference once you have its result."},
     {.moves = BIT(ROLE_SHARED),
      .kinds = BIT(KIND_SHARED) | BIT(KIND_DESCRIPTORS),
      .frames = "torch/utils/data/|torch/multiprocessing/",
@@ -218,11 +222,30 @@ static char *for_library(const Finding *finding) {
     return g_string_free(text, FALSE);
 }
 
+/* What is inside resident memory takes the agent to see. */
+static char *from_outside(const Finding *finding) {
+    const Ruling *lead = finding->lead.ruling;
+    const char *mapping = finding_process(finding)->mapping;
+    if (lead->curve->ledger->is_log || account_sibling(lead->account, ROLE_HEAP) || finding_origin(finding) ||
+        finding_holder(finding) || finding_kind(finding) != KIND_RESIDENT)
+        return NULL;
+    return g_strconcat(
+        g_strcmp0(mapping, MAPPING_HEAP) == 0        ? "These are blocks from malloc, which may be in use or free. "
+        : g_strcmp0(mapping, MAPPING_ANONYMOUS) == 0 ? "That is where large blocks and Python's small objects go. "
+                                                     : "",
+        "From outside, memcurve cannot see what holds this memory. Start the job under `memcurve --`, with its agent, "
+        "to get the holder and the line.",
+        NULL);
+}
+
 char *advice_for(const Finding *finding) {
     if (finding->lead.topic == TOPIC_UNJUDGED)
         return NULL;
     if (finding->lead.owner->store)
         return finding->lead.owner->store->kind == STORE_CACHE ? for_cache(finding) : NULL;
+    char *unseen = from_outside(finding);
+    if (unseen)
+        return unseen;
     bool is_retention = finding_kind(finding) == KIND_RETENTION;
     g_autofree char *about_library = !is_retention || finding->blame.package.name ? for_library(finding) : NULL;
     if (about_library)

@@ -115,7 +115,7 @@ static void add_holder(Paragraph *paragraph) {
     if (holder->file)
         g_string_append_printf(text, " %s %s", holder->function ? "of" : "in", wording_place(holder->file));
     add_gain(text, &finding->held);
-    g_string_append(text, holder->in_worker ? ", in the worker processes" : "");
+    g_string_append(text, holder->in_worker && !holder->process ? ", in the worker processes" : "");
     paragraph_add_clue(paragraph, "held by", g_string_free(text, FALSE));
     if (holder->retained_at)
         add_line(paragraph, "added at", holder->retained_at, holder->code);
@@ -161,6 +161,8 @@ static void add_origins(Paragraph *paragraph) {
         clue->remark = remark->len ? g_strdup(remark->str) : NULL;
         clue->stack = origin->stack;
     }
+    if (finding_process(finding)->mapping)
+        paragraph_add_clue(paragraph, "grows in", g_strdup(wording_place(finding_process(finding)->mapping)));
     if (finding->targets)
         paragraph_add_clue(paragraph, "open on", g_strdup(wording_place(finding->targets)));
 }
@@ -173,7 +175,10 @@ static void add_capacity(GString *text, const Ruling *ruling) {
 static void add_fate(GString *text, const Finding *finding) {
     static const double AT_LIMIT = 0.8;
     const Ruling *ruling = finding->limited;
-    g_string_append(text, finding->fate == FATE_ENDED_JOB ? " The job died of this " : " The recording ends ");
+    if (finding_death(finding) && finding_death(finding)->victim)
+        g_string_append_printf(text, " Ray's memory monitor killed %s for this ", finding_death(finding)->victim);
+    else
+        g_string_append(text, finding->fate == FATE_ENDED_JOB ? " The job died of this " : " The recording ends ");
     if (ruling->account->stretch.axis == AXIS_TIME)
         g_string_append_printf(text, "after %s", quantity_seconds(ruling_trend(ruling)->end).text);
     else

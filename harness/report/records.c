@@ -152,7 +152,8 @@ static json_t *finding_rows(const Results *results) {
             json_text(finding->lead.ruling->curve->source),
             json_text(sentence),
             json_text(holding ? purpose_name(holding->owner->purpose) : NULL),
-            json_text(holding ? holding->owner->process : NULL),
+            json_text(finding_process(finding)->name || !holding ? finding_process(finding)->name
+                                                                 : holding->owner->process),
             json_figure(death ? round(death->asked) : NAN),
             json_text(death ? death->site : NULL),
             json_text(package_text(finding->blame.package))};

@@ -16,6 +16,7 @@ typedef struct {
     Reason reason;
     const char *phase;
     const Owner *owner; /* NULL for a fold */
+    OwnerProcess process;
     const char *ranks;
     guint rank_count;
     double rate, slowest, fastest, peak;
@@ -93,6 +94,10 @@ static void add_growth(GString *text, const Claim *claim, bool is_plural) {
     if (!metric_traits(ruling->curve->metric.role)->is_bytes && !g_str_has_suffix(text->str, "by "))
         g_string_append(text, "by ");
     add_rate(text, claim);
+    if (claim->process.steps > 0)
+        g_string_append_printf(
+            text, " (%s per step of its own)",
+            wording_amount(ruling, claim->owner->rate / claim->process.steps / MAX(claim->process.count, 1)).text);
     if (ruling->growing && ruling_trend(ruling)->shape == SHAPE_LATE_ONSET)
         g_string_append_printf(text, ruling->per == AXIS_TIME ? " from %s %.0f on" : " from %s %.0f", per,
                                wording_onset(ruling));
@@ -106,7 +111,9 @@ static void add_death(GString *text, const Claim *claim) {
     const CurveSummary *curve = claim->ruling->curve;
     const Death *death = &curve->ledger->death;
     const char *device = claim->is_emulated ? "device" : "GPU";
-    if (curve->metric.device < 0)
+    if (death->victim)
+        g_string_append_printf(text, "Ray's memory monitor killed %s", death->victim);
+    else if (curve->metric.device < 0)
         g_string_append_printf(text, "the job %s %s memory",
                                death->was_killed ? "was killed for lack of" : "ran out of",
                                death->resource == RESOURCE_SHARED_MEMORY ? "shared" : "host");
@@ -150,6 +157,10 @@ static void add_place(GString *text, const Claim *claim, const char *before_phas
     const Stretch *stretch = &claim->ruling->account->stretch;
     if (claim->phase)
         g_string_append_printf(text, "%s in %s", before_phase, claim->phase);
+    if (claim->process.name && claim->process.count > 1)
+        g_string_append_printf(text, ", in %d processes named %s", claim->process.count, claim->process.name);
+    else if (claim->process.name)
+        g_string_append_printf(text, ", in the process %s", claim->process.name);
     if (!stretch->name || !is_about_growth(claim))
         return;
     if (stretch->kind == STRETCH_AFTER_STEPS)
@@ -212,6 +223,7 @@ static Claim claim_of(const Finding *finding, const char *ranks) {
                    .reason = finding->lead.reason,
                    .phase = finding_phase(finding),
                    .owner = finding->lead.owner,
+                   .process = *finding_process(finding),
                    .ranks = ranks,
                    .rank_count = finding->ranks->len,
                    .rate = part_rate(&finding->lead),

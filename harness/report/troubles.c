@@ -75,7 +75,7 @@ static char *with_death(const char *summary, const RankLedger *victim, bool has_
         [RESOURCE_DESCRIPTORS] = "had too many open files",
         [RESOURCE_THREADS] = "could not start another thread or process",
     };
-    if (!victim ||
+    if (!victim || victim->death.victim ||
         (victim->death.was_killed && victim->death.resource == RESOURCE_HOST_MEMORY)) /* which the summary says */
         return g_strdup(summary);
     return has_ranks ? g_strdup_printf("%s, after rank %d %s", summary, victim->rank, WHAT[victim->death.resource])
@@ -93,6 +93,12 @@ void troubles_add(Results *results, const Run *run, const GPtrArray *ledgers, bo
                                                    : "",
                                            victim, json_integer_value(json_object_get(run->manifest, "ranks")) > 1);
     results->has_died |= how && (strcmp(how, "failed") == 0 || strcmp(how, "out-of-memory") == 0);
+    g_autofree char *kill =
+        victim && victim->death.victim
+            ? g_strdup_printf("Ray's memory monitor killed %s on rank %d", victim->death.victim, victim->rank)
+            : NULL;
+    if (kill)
+        add_trouble(results, EXIT_JOB_FAILED, kill);
     if (!how)
         note_unended(results, run);
     else if (strcmp(how, "finished") != 0)

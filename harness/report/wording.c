@@ -182,7 +182,8 @@ static const char *what_runs_out(const Ruling *ruling) {
                                                       [RESOURCE_SHARED_MEMORY] = "shared memory",
                                                       [RESOURCE_DESCRIPTORS] = "descriptors",
                                                       [RESOURCE_THREADS] = "threads and processes"};
-    const char *name = NAMES[metric_resource(ruling->curve->metric)];
+    const char *name =
+        ruling->curve->metric.role == ROLE_OBJECT_STORE ? "room there" : NAMES[metric_resource(ruling->curve->metric)];
     return name ? name : ruling->curve->name;
 }
 

@@ -50,6 +50,7 @@ static void limit_host_bytes(Curve *curve, const Sources *sources) {
             : is_ram   ? "the host's memory"
                        : "the memory of the host or its cgroup",
             SHARED);
+    tighten(curve, json_get_number(sources->machine, "ray"), "what Ray's memory monitor allows", SHARED);
     if (curve->metric.role == ROLE_SHARED) {
         if (json_get_number(sources->machine, "shm_taken") >= SHM_SHARE * curve->peak)
             tighten(curve, json_get_number(sources->machine, "shm"), "the size of /dev/shm", SHARED);
@@ -85,6 +86,8 @@ void capacity_assign(RankCurves *rank, const json_t *watcher) {
         curve->capacity = NAN;
         if (curve->metric.device >= 0)
             limit_device(curve, &sources);
+        else if (role == ROLE_OBJECT_STORE)
+            tighten(curve, json_get_number(sources.machine, "ray_store"), "the store's size", OWN);
         else if (metric_traits(role)->is_bytes)
             limit_host_bytes(curve, &sources);
         else if (role == ROLE_DESCRIPTORS || role == ROLE_MOST_DESCRIPTORS)

@@ -48,6 +48,13 @@ static void read_event(const Event *event, Death *death) {
     death->unused = size_in(text, " free=");
 }
 
+static void read_kill(const Event *event, Death *death) {
+    *death = DEATH_NONE;
+    death->resource = RESOURCE_HOST_MEMORY;
+    death->victim = g_intern_string(event->text);
+    memcpy(death->at, event->at, sizeof death->at);
+}
+
 static void take_if_later(Death *death, const double at[AXIS_COUNT], const char *phase) {
     if (isnan(at[AXIS_TIME]) || at[AXIS_TIME] < death->at[AXIS_TIME])
         return;
@@ -76,6 +83,8 @@ Death deaths_read(const RankCurves *rank, Resource killed_for) {
         const Event *event = &g_array_index(rank->events, Event, i);
         if (strcmp(event->kind, EVENT_DEATH) == 0)
             read_event(event, &death);
+        else if (strcmp(event->kind, EVENT_KILL) == 0)
+            read_kill(event, &death);
     }
     return death.resource ? death : DEATH_NONE;
 }

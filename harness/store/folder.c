@@ -32,8 +32,9 @@ static const char *const OUR_FILES[] = {
     "findings.csv", FOLDER_STOP_FILE, "peaks.csv",  "peaks.folded",   NULL};
 static const struct {
     const char *part, *pattern;
-} OUR_PARTS[] = {{"curves", "^(rank|launcher)-\\d+\\.csv$"},
+} OUR_PARTS[] = {{"curves", "^(rank|launcher|daemons)-\\d+\\.csv$"},
                  {"stacks", "^rank-\\d+-(frames|stacks|bytes|peaks)\\.csv(\\.newest)?$"},
+                 {"processes", "^rank-\\d+\\.csv$"},
                  {"events", "^rank-\\d+\\.csv$"},
                  {"watchers", "^\\d+\\.json$"}};
 

@@ -26,13 +26,28 @@ static void mask_code(json_t *object) {
         json_object_set_new(object, "code", json_string(masked));
 }
 
+/* `text` is what `object` was read from, if it could be. */
+static char *dump(const json_t *object, const char *text) {
+    char *dumped = object ? json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(12)) : NULL;
+    char *copy = dumped ? g_strdup(dumped) : secrets_mask(text);
+    free(dumped);
+    return copy;
+}
+
 char *holders_mask(const char *text) {
     g_autoptr(json_t) object = json_loads(text, 0, NULL);
     mask_code(object);
-    char *dumped = object ? json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(12)) : NULL;
-    char *masked = dumped ? g_strdup(dumped) : secrets_mask(text);
-    free(dumped);
-    return masked;
+    return dump(object, text);
+}
+
+char *holders_in_process(const char *text, const char *process, bool is_worker) {
+    g_autoptr(json_t) object = json_loads(text, 0, NULL);
+    json_object_set_new(object, "process", json_text(process));
+    if (is_worker)
+        json_object_set_new(object, "worker", json_true());
+    for (Axis axis = 0; is_worker && axis < AXIS_TIME; axis++) /* its steps are not the rank's */
+        json_object_del(json_object_get(object, "span"), axis_name(axis));
+    return dump(object, text);
 }
 
 static void read_amounts(json_t *amounts, Holder *holder) {
@@ -64,6 +79,7 @@ static bool read_holder(const Event *event, Holder *holder) {
         .function = text_under(object, "function"),
         .retained_at = text_under(object, "retained_at"),
         .code = text_under(object, "code"),
+        .process = text_under(object, "process"),
         .in_worker = json_is_true(json_object_get(object, "worker")),
         .items = number_of(json_array_get(items, 0), 0),
         .items_gained = number_of(json_array_get(items, 1), 0),

@@ -10,5 +10,7 @@
 void holders_read(const RankCurves *rank, GPtrArray *holders);
 /* A copy of a holder's event, with the secrets in its line of code masked. */
 char *holders_mask(const char *text);
+/* The event's text, with its process's name added. */
+char *holders_in_process(const char *text, const char *process, bool is_worker);
 
 #endif

@@ -5,6 +5,7 @@
 #include "store/events.h"
 #include "store/holders.h"
 #include "store/migrate.h"
+#include "store/processes.h"
 #include "store/stacks.h"
 
 static const char *readable_path(const Run *run, const char *path) {
@@ -133,7 +134,8 @@ static void *read_ranks(void *shared) {
         g_autoptr(RankCurves) rank = rank_curves_new(file->rank);
         g_mutex_lock(&reading->lock);
         bool is_read = stacks_read(file->folder, rank, reading->symbols, reading->stacks, &file->error) &&
-                       events_read(file->folder, rank, &file->error);
+                       events_read(file->folder, rank, &file->error) &&
+                       processes_read(file->folder, rank, &file->error);
         holders_read(rank, rank->holders);
         g_mutex_unlock(&reading->lock);
         is_read = is_read && curves_read(readable_path(reading->run, path), reading->filter, rank, &file->error);

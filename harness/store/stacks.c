@@ -25,7 +25,7 @@ static char *path_of(const char *folder, int rank, const char *part) {
 StackWriter *stack_writer_new(const char *folder, int rank) {
     StackWriter *writer = g_new(StackWriter, 1);
     *writer = (StackWriter){.frames = appender_new(path_of(folder, rank, "frames"), FRAMES_HEADER),
-                            .stacks = appender_new(path_of(folder, rank, "stacks"), "stack,metric,frames"),
+                            .stacks = appender_new(path_of(folder, rank, "stacks"), "stack,metric,frames,process"),
                             .bytes = appender_new(path_of(folder, rank, "bytes"), "stack,step,epoch,time_s,bytes"),
                             .frame_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return writer;
@@ -66,7 +66,7 @@ static void add_frame_row(GString *rows, int id, const Frame *frame, double owne
     csv_end_row(rows);
 }
 
-int stack_writer_add(StackWriter *writer, const char *metric, const Frame *frames, size_t count) {
+int stack_writer_add(StackWriter *writer, const char *metric, const char *process, const Frame *frames, size_t count) {
     g_autoptr(GString) ids = g_string_new(NULL);
     for (const Frame *frame = frames; frame < frames + count; frame++) {
         char *key = g_strdup_printf("%p %p %p %d %" G_GUINT64_FORMAT, (void *)frame->module, (void *)frame->file,
@@ -83,6 +83,7 @@ int stack_writer_add(StackWriter *writer, const char *metric, const Frame *frame
     csv_add_number(rows, ++writer->stack_count);
     csv_add_text(rows, metric);
     csv_add_text(rows, ids->str);
+    csv_add_text(rows, process);
     csv_end_row(rows);
     return writer->stack_count;
 }
@@ -123,6 +124,7 @@ typedef struct {
     GHashTable *first;                    /* a frame's number to its place in `frames`, plus 1 */
     GHashTable *known;                    /* the stacks of all ranks */
     GHashTable *stacks, *metrics, *sites; /* a stack's number to its Stack, its metric and its SiteCurve */
+    GHashTable *processes;                /* and to its process's name */
     RankCurves *rank;
 } Reader;
 
@@ -205,6 +207,7 @@ static bool read_stack(void *context, const Row *row, GError **error) {
     g_hash_table_insert(reader->stacks, number,
                         stack_set_add(reader->known, (const OwnedFrame *)owned->data, owned->len));
     g_hash_table_insert(reader->metrics, number, (gpointer)interned(row, 1));
+    g_hash_table_insert(reader->processes, number, *row_cell(row, 3) ? (gpointer)interned(row, 3) : NULL);
     return true;
 }
 
@@ -215,6 +218,7 @@ static SiteCurve *site_of(Reader *reader, int id) {
     Stack *stack = site ? NULL : g_hash_table_lookup(reader->stacks, number);
     if (stack) {
         site = rank_curves_add_site(reader->rank, g_hash_table_lookup(reader->metrics, number), stack);
+        site->process = g_hash_table_lookup(reader->processes, number);
         g_hash_table_insert(reader->sites, number, site);
     }
     return site;
@@ -244,8 +248,9 @@ bool stacks_read(const char *folder, RankCurves *rank, Symbols *symbols, GHashTa
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(NamedFrame));
     g_autoptr(GHashTable) first = g_hash_table_new(NULL, NULL), sites = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL), metrics = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
     g_autofree char *peaks = path_of(folder, rank->rank, "peaks");
-    Reader reader = {symbols, frames, first, known, stacks, metrics, sites, rank};
+    Reader reader = {symbols, frames, first, known, stacks, metrics, sites, processes, rank};
     return read_part(folder, rank->rank, "frames", read_frame, &reader, error) &&
            read_part(folder, rank->rank, "stacks", read_stack, &reader, error) &&
            read_part(folder, rank->rank, "bytes", read_bytes, &reader, error) &&

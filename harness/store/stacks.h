@@ -13,8 +13,8 @@ typedef struct {
 } StackWriter;
 
 StackWriter *stack_writer_new(const char *folder, int rank);
-/* Returns the new stack's number. Native frames have only their module and offset. */
-int stack_writer_add(StackWriter *writer, const char *metric, const Frame *frames, size_t count);
+/* Returns the new stack's number. Native frames have only their module and offset. `process` may be NULL. */
+int stack_writer_add(StackWriter *writer, const char *metric, const char *process, const Frame *frames, size_t count);
 void stack_writer_note(StackWriter *writer, int stack, const double at[AXIS_COUNT], double bytes);
 void stack_writer_flush(StackWriter *writer);
 void stack_writer_free(StackWriter *writer);

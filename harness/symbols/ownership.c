@@ -6,7 +6,7 @@
 /* The training frameworks, installed or in a checkout of PyTorch. */
 static const char FRAMEWORKS[] =
     INSTALLED "(torch\\w*|functorch|triton|ignite|\\w*lightning\\w*|transformers|accelerate|deepspeed|numpy|pandas|"
-              "datasets|safetensors|jax\\w*|cupy\\w*|pyarrow|polars|IPython|ipykernel|_pytest|pluggy)/|"
+              "datasets|safetensors|jax\\w*|cupy\\w*|pyarrow|polars|ray|IPython|ipykernel|_pytest|pluggy)/|"
               "/torch/(nn|autograd|optim|cuda|distributed|utils/data|_dynamo|_inductor|_functorch)/|/torch/_\\w+\\.py$";
 /* Python that a compiler wrote, which nobody can edit. */
 static const char GENERATED[] = "/torchinductor_[^/]*/|/\\.triton/|^<|^$";

@@ -34,6 +34,8 @@ ADAPTERS = {
     "jax": ("jax", "adapt"),
     "cupy": ("cupy", "adapt"),
     "pyarrow": ("arrow", "adapt"),
+    "ray": ("ray", "adapt"),
+    "ray.util.client.worker": ("ray", "adapt_client"),
     "IPython.core.compilerop": ("ipython", "adapt"),
 }
 

@@ -97,7 +97,7 @@ def _installed_file(module: object) -> str:
 
 def _library_of(census: Census, root: Root, steps: list[int], labels: list[Label]) -> tuple[str, bool]:
     """Return a file of the installed package whose container it is, and whether it lies in its private parts."""
-    file = root.file if ownership.is_installed(root.file) and ownership.of_file(root.file) != ownership.USER else ""
+    file = root.file if ownership.is_installed(root.file) else ""
     is_private = bool(file)
     for at, step in enumerate(steps):
         plan, is_last = census.reader.plan(census.values[step]), at + 1 == len(steps)

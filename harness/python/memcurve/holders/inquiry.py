@@ -13,7 +13,7 @@ from .growth import HOST, MAPPED, OTHER_RISES, POOL, RESIDENT, RISE_AT_MARKS, Le
 from .holder import Holder
 from .libraries import Survey
 from .references import Keeper, ReferenceWatch
-from .report import send_holder, send_unheld
+from .report import send_holder, send_name, send_unheld
 from .source import lines_that_add
 from .trace import ENOUGH_VOTES, Window
 from .tracks import Moment, Tracks
@@ -42,6 +42,7 @@ class Inquiry:
         self.budget = Budget(born)
         self.is_child = is_forked or bool(getattr(sys.modules.get("multiprocessing"), "parent_process", bool)())
         self.first_step = first_step
+        send_name()
         self.tracks, self.survey = Tracks(), Survey()
         self.levels, self.recent = Levels(is_forked), RecentLevels()
         self.holders: dict[int, Holder] = {}

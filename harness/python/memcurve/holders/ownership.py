@@ -8,7 +8,7 @@ FRAMEWORK, PACKAGE, USER = range(3)
 
 FRAMEWORKS = (
     *("functorch", "triton", "ignite", "transformers", "accelerate", "deepspeed"),
-    *("numpy", "pandas", "datasets", "safetensors", "pyarrow", "polars"),
+    *("numpy", "pandas", "datasets", "safetensors", "pyarrow", "polars", "ray"),
 )
 FAMILIES = ("torch", "jax", "cupy")  # the beginnings of further frameworks' names
 TOOLS = ("xdist", "memcurve", "_pytest", "pluggy", "IPython", "ipykernel", "jupyter_client", "traitlets")
@@ -42,7 +42,7 @@ def of_file(file: str) -> int:
 
 
 def is_installed(file: str) -> bool:
-    return "/site-packages/" in file or "/dist-packages/" in file
+    return bool(_package_of(file))
 
 
 def is_same_package(file: str, other: str) -> bool:

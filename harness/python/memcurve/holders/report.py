@@ -54,6 +54,16 @@ def _line_fields(line: tuple[str, int] | None) -> dict[str, object]:
     return {"retained_at": f"{_file(line[0])}:{line[1]}", "code": text_of(line)} if line else {}
 
 
+def send_name() -> None:
+    """Say what multiprocessing calls this process. Workers of one pool differ only in their numbers."""
+    module = sys.modules.get("multiprocessing")
+    if module and getattr(module, "parent_process", bool)():
+        name = str(module.current_process().name)
+        kind = name.rstrip("0123456789:").rstrip("-_ ")
+        if kind and kind not in ("Process", "ForkProcess", "SpawnProcess", "ForkServerProcess"):
+            _agent.describe("process", kind)
+
+
 def send_holder(holder: Holder, now: Moment, is_worker: bool) -> None:
     assert holder.since
     fields: dict[str, object] = {

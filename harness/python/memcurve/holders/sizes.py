@@ -57,6 +57,13 @@ def _jax_array(base: Any, value: Any) -> Amounts:
     return {HOST if device.platform == "cpu" else on_device(device.local_hardware_id): each for device in devices}
 
 
+def _ray_object(base: type, value: object) -> Amounts:
+    """Only a large object is in the store, on some node."""
+    adapter = sys.modules.get("memcurve.adapters.ray")
+    places = adapter.locate(value) if adapter else ()
+    return {SHARED if place["node_ids"] else HOST: place["object_size"] or 0 for place in places}
+
+
 # By the name of a base class. Each is given that class and the object.
 MEASURES: dict[str, Callable[[Any, Any], Amounts]] = {
     "numpy.ndarray": _array,
@@ -69,6 +76,8 @@ MEASURES: dict[str, Callable[[Any, Any], Amounts]] = {
     "pyarrow.lib.Array": _arrow,
     "pyarrow.lib.ChunkedArray": _arrow,
     "pyarrow.lib.Buffer": lambda base, value: {HOST: _get(base, "size", value)},
+    "ray.ObjectRef": _ray_object,
+    "ray._raylet.ObjectRef": _ray_object,
     "builtins.ImagingCore": _image,
     "cupy._core.core._ndarray_base": _cupy_memory,
     "cupy._ndarray_base": _cupy_memory,
