@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(memcurve VERSION 0.1.0 LANGUAGES C)
+project(memcurve VERSION 0.2.0 LANGUAGES C)
 
 option(MEMCURVE_SCENARIOS "Build the scenarios when MPI and OpenBLAS are found" ON)
 option(MEMCURVE_CUDA "Build the CUDA backend when the toolkit and NCCL are found" ON)

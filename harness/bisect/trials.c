@@ -53,6 +53,12 @@ static bool ran_out(const Results *results) {
     return false;
 }
 
+/* As pip takes "1.1" for "1.1.0" and "1.1.0+cpu", and not for "1.10". */
+static bool is_release(const char *imported, const char *version) {
+    return g_str_has_prefix(imported, version) &&
+           g_regex_match_simple("^(\\.0+)*(\\+.*)?$", imported + strlen(version), G_REGEX_RAW, 0);
+}
+
 /* A job that sets its own path may not import the release that was put before it. */
 static char *why_not_counted(const Trials *trials, const char *version, const Results *results, const char *folder) {
     g_autofree char *place = text_printable(wording_place(folder));
@@ -62,7 +68,7 @@ static char *why_not_counted(const Trials *trials, const char *version, const Re
     if (!results || (results->troubles->len && !ran_out(results)))
         return g_strdup_printf("%s; see %s/output.txt",
                                results ? (char *)results->troubles->pdata[0] : "the job did not start", place);
-    if (package && !(imported && g_str_has_prefix(imported, version)))
+    if (package && !(imported && is_release(imported, version)))
         return imported ? g_strdup_printf("the job imported %s %s, from elsewhere", package, imported)
                         : g_strdup_printf("the job did not import %s", package);
     return NULL;

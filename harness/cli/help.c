@@ -1,4 +1,5 @@
-/* --help, the man page and bash completion, all from the tables that the command line is parsed by. */
+/* --help, the man page, the manual's reference and bash completion, all from the tables that the command line is parsed
+ * by. */
 #include <string.h>
 
 #include "cli/tables.h"
@@ -45,8 +46,28 @@ char *options_man_page(void) {
     for (const CommandForm *form = COMMANDS; form->usage; form++)
         g_string_append_printf(page, "%s\n", form->example);
     g_string_append(page, ".fi\n.SH SEE ALSO\nThe manual, in share/doc/memcurve.\n");
-    g_string_replace(page, "\\d", "\\ed", 0); /* in a regular expression, and no request of troff's */
     g_string_replace(page, "-", "\\-", 0);
+    return g_string_free(page, FALSE);
+}
+
+/* A bar would end a cell of Markdown's, even inside code. */
+static void add_markdown_row(GString *table, const char *code, const char *meaning) {
+    g_autoptr(GString) cell = g_string_new(code);
+    g_string_replace(cell, "|", "\\|", 0);
+    g_string_append_printf(table, "| `%s` | %s |\n", cell->str, meaning);
+}
+
+char *options_reference(void) {
+    GString *page = g_string_new("| Command | Use it to |\n|---|---|\n");
+    for (const CommandForm *form = COMMANDS; form->usage; form++)
+        add_markdown_row(page, form->usage, form->purpose);
+    g_string_append(page, "\n| Option | Meaning |\n|---|---|\n");
+    for (const Option *option = OPTIONS; option->name; option++) {
+        g_autofree char *form = g_strjoin(" ", option->name, option->value, NULL),
+                        *code = g_strconcat("--", form, NULL);
+        if (option->help)
+            add_markdown_row(page, code, option->help);
+    }
     return g_string_free(page, FALSE);
 }
 

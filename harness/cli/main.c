@@ -7,14 +7,14 @@
 enum { TURN_TO_COMPLAIN_S = 6 };
 
 static ExitStatus dispatch(const Options *options, const Identity *identity, GError **error) {
-    if (options->help || options->version) {
-        char *text = options->help ? options_help(options->command) : g_strdup("memcurve " MEMCURVE_VERSION "\n");
+    char *text = options->help              ? options_help(options->command)
+                 : options->version         ? g_strdup("memcurve " MEMCURVE_VERSION "\n")
+                 : options->man_page        ? options_man_page()
+                 : options->reference       ? options_reference()
+                 : options->bash_completion ? options_bash_completion()
+                                            : NULL;
+    if (text)
         return output_print(stdout, text, error) ? EXIT_PASS : EXIT_USAGE;
-    }
-    if (options->man_page || options->bash_completion)
-        return output_print(stdout, options->man_page ? options_man_page() : options_bash_completion(), error)
-                   ? EXIT_PASS
-                   : EXIT_USAGE;
     switch (options->command) {
     case COMMAND_SCENARIO:
         return command_scenario(options, identity, error);

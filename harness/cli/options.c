@@ -102,7 +102,7 @@ static bool find_command(Options *options, size_t *index, GError **error) {
         g_ptr_array_add(options->operands, *options->job);
     guint operands = options->operands->len;
     g_ptr_array_add(options->operands, NULL);
-    if (options->help || options->version || options->man_page || options->bash_completion)
+    if (options->help || options->version || options->man_page || options->reference || options->bash_completion)
         return true;
     if (!options->command)
         return error_set(error, "name a scenario (`memcurve list`), or a command after --; --help says more");

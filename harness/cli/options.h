@@ -23,7 +23,7 @@ typedef enum {
 /* Strings are interned, or point into argv. */
 typedef struct {
     Command command;
-    bool help, version, man_page, bash_completion;
+    bool help, version, man_page, reference, bash_completion;
     const char *name;    /* the first word: a command's or a scenario's */
     GPtrArray *operands; /* the words after it, with a NULL at the end */
     char **job;          /* all after "--" */
@@ -57,6 +57,8 @@ bool options_policy(const Options *options, const char *scenario, Policy *policy
 /* For one command, or for all where it is 0. */
 char *options_help(Command command);
 char *options_man_page(void);
+/* The tables of docs/commands.md. */
+char *options_reference(void);
 char *options_bash_completion(void);
 
 #endif

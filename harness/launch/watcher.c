@@ -147,6 +147,8 @@ static bool was_told_to_end(const Watch *watch) {
 static void look_after_orphans(Watch *watch) {
     const Tree *tree = watch->recorder->tree;
     double now_s = recorder_now_s(watch->recorder);
+    if (tree_largest_anon(tree) < 0) /* the last of them may have forked during the look */
+        recorder_update(watch->recorder);
     int64_t largest = tree_largest_anon(tree);
     if (was_told_to_end(watch) && watch->passed_on)
         tree_signal(tree, watch->passed_on, TO_NEW_ORPHANS);

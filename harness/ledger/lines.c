@@ -196,6 +196,17 @@ Trend lines_detect(const Draft *draft, GArray *lines, const Series *total) {
     return trend;
 }
 
+/* A job that ends within a few looks has too few readings for a slope. But where the total has made no jump, a stack
+ * that has gained most of what the total has did not jump either. */
+static double rate_between_ends(const Draft *draft, const SiteCurve *site) {
+    const Trend *trend = &draft->account->growth.trend;
+    double length = trend->end - trend->start, whole = trend->rate.value * length;
+    guint next = 0;
+    double before = bytes_at(site, &draft->piece.stretch, trend->start, &next);
+    double gain = bytes_at(site, &draft->piece.stretch, trend->end, &next) - before;
+    return gain > whole / 2 && series_range(&draft->series) < (1 + SAME_MOVE) * whole ? gain / length : 0;
+}
+
 /* Returns the sum of the lines' rates. With `whole` they are measured over all of the stretch. */
 static double measure_rates(const Draft *draft, bool whole) {
     Account window = *draft->account;
@@ -208,7 +219,9 @@ static double measure_rates(const Draft *draft, bool whole) {
             const SiteCurve *site = line->stacks->pdata[j];
             g_auto(Series) own = sample(draft, &line->stacks->pdata[j], 1, growth_from(&window), growth_to(&window));
             Line fit = growth_of_part(&window, &own);
-            double rate = fit.slope > SLOPE_ERRORS * fit.slope_error ? fit.slope : 0;
+            double rate = fit.slope > SLOPE_ERRORS * fit.slope_error ? fit.slope
+                          : whole                                    ? rate_between_ends(draft, site)
+                                                                     : 0;
             if (rate > fastest)
                 line->origin = (Origin){site->site, site->library, site->stack, .rate = line->origin.rate,
                                         .process = site->process};

@@ -48,7 +48,10 @@ static Process *consider(Tree *tree, pid_t pid) {
         !proc_stat(pid, &stat))
         return process;
     g_hash_table_add(tree->strangers, GINT_TO_POINTER(pid));
-    if (stat.has_exited || !((tree->adopter && stat.parent == tree->adopter) || consider(tree, stat.parent)))
+    /* A parent that has just ended has left it to the adopter. */
+    bool descends = !stat.has_exited && (consider(tree, stat.parent) ||
+                                         (tree->adopter && proc_stat(pid, &stat) && stat.parent == tree->adopter));
+    if (!descends)
         return NULL;
     g_hash_table_remove(tree->strangers, GINT_TO_POINTER(pid));
     return admit(tree, pid, &stat);

@@ -137,6 +137,12 @@ class Joining(Findings):
         write_csv(folder / "stacks/rank-0-bytes.csv", "stack,step,epoch,time_s,bytes", readings)
         self.assertEqual(self.check(folder, status=1).row("host.heap")["verdict"], "fail")
 
+    def test_a_line_that_was_read_only_at_the_ends_is_named(self):
+        folder = write_job(self.scratch / "run", Rank(600).grows("host.heap", 20_000, line(3)))
+        readings = [(1, 0, 0, 0, 0), (1, 13, 0, 0.26, 260_000), (1, 595, 0, 11.9, 11_900_000)]
+        write_csv(folder / "stacks/rank-0-bytes.csv", "stack,step,epoch,time_s,bytes", readings)
+        self.assertRegex(self.memcurve("check", folder, status=1).stdout, "allocated +/job/train.py:3")
+
     def test_many_ranks_take_no_more_lines_than_one(self):
         self.answer(keeps_tensors(steps=100))
         lines = len(self.text.splitlines())

@@ -40,7 +40,7 @@ def served() -> tuple[list[object], list[object]]:
     try:
         worker = sys.modules[WORKER].global_worker
         tasks = list(getattr(worker.function_actor_manager, FUNCTIONS).values())
-        return list(worker.actors.values()), [task.function for task in tasks if isinstance(task, tuple)]
+        return list(worker.actors.values()), [task.function for task in tasks if hasattr(task, "function")]
     except (KeyError, AttributeError) as error:
         report_loss("the variables of Ray's actors and tasks", error)
         return [], []
