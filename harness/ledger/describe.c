@@ -38,8 +38,10 @@ static const char *blame_phase(const Curve *curve, const Track *track, Axis axis
         if (point->at[axis] > trend->rate.from && point->at[axis] < trend->end)
             for (int phase = 0; phase < curve->phase_count; phase++)
                 kept[phase] += point->kept[phase];
+    /* By the clock, what imports take has been left out of the growth. */
+    guint16 left_out = curve_phase_bits(curve, PHASE_UNNAMED | (axis == AXIS_TIME ? PHASE_IMPORT : 0));
     for (int phase = 0; phase < curve->phase_count; phase++)
-        kept[phase] = curve->phases[phase].name ? kept[phase] : 0;
+        kept[phase] = left_out & 1 << phase ? 0 : kept[phase];
     int best = phase_that_keeps(kept, curve->phase_count);
     return best < 0 ? NULL : curve->phases[best].name;
 }

@@ -126,6 +126,11 @@ Owner layers_rest(const Account *account);
 
 /* processes.c. The trend of the processes that grow by themselves, unless the total's rules that out. */
 Trend processes_detect(const Draft *draft, const Trend *total, GString *trace);
+/* What the processes held that ended soon after this time. Infinite where that is not known. */
+double processes_leaving(const Draft *draft, double from_s);
+/* Arenas, descriptors and threads come one at a time. A crowd in which each takes one more looks like a staircase, so
+ * the sum has a floor for each process that lasts. Returns how many floors that is. */
+int processes_floors(const Draft *draft, double from, double to);
 /* What the processes of each name gain within the account's growth. */
 GArray *processes_gather(const Draft *draft);
 /* Of `rate`, gives what grows in other processes than the line `first` does to owners of their own, and returns how

@@ -160,6 +160,7 @@ static Trial try_track(const Draft *draft, const Track *track, GString *trace) {
     Noise noise = growth_noise(draft, trace);
     g_auto(Series) series = series_copy(&trial.series);
     if (series.count > 1) {
+        noise.floor *= processes_floors(draft, series.readings[0].x, series_end(&series));
         trial.lines = lines_gather(draft, series.readings[0].x, series_end(&series));
         if (series.count >= TREND_MIN_READINGS)
             lines_remove_jumps(draft, trial.lines, &series, trace);
@@ -198,10 +199,11 @@ static Track try_work_ends(const Draft *draft, Trial *kept) {
         const WorkEnd *end = &g_array_index(ends, WorkEnd, i);
         g_autoptr(GString) details = trace ? g_string_new(NULL) : NULL;
         Trial trial = try_track(draft, &end->track, details);
+        double end_s = end->track.points[end->track.count - 1].at[AXIS_TIME];
+        double gone = fmin(end->lost, processes_leaving(draft, end_s));
         bool grows = trend_grows(&trial.growth.trend) &&
-                     (end->kind != END_OF_PROCESS || end->lost >= GONE_WITH_PROCESS * trial.growth.gain);
-        TRACE(trace, "growth until %s, at %.5g: %s", NAMES[end->kind],
-              end->track.points[end->track.count - 1].at[AXIS_TIME], yes_no(grows));
+                     (end->kind != END_OF_PROCESS || gone >= GONE_WITH_PROCESS * trial.growth.gain);
+        TRACE(trace, "growth until %s, at %.5g: %s", NAMES[end->kind], end_s, yes_no(grows));
         trial_clear(grows ? kept : &trial);
         if (!grows)
             continue;

@@ -34,12 +34,17 @@ static Life life_of(const Draft *draft, const ProcessCurve *process, double from
                   has_ended ? last->at[stretch->axis] : to};
 }
 
+/* The place of the draft's metric among a reading's values, or -1. */
+static int place_of(const Draft *draft) {
+    Role role = draft->curve->metric.role;
+    return process_metric(role == ROLE_WORKERS            ? ROLE_RESIDENT
+                          : role == ROLE_MOST_DESCRIPTORS ? ROLE_DESCRIPTORS
+                                                          : role);
+}
+
 /* Empty if the process does not have the draft's metric. */
 static Series series_of(const Draft *draft, const Life *life) {
-    Role role = draft->curve->metric.role;
-    int place = process_metric(role == ROLE_WORKERS            ? ROLE_RESIDENT
-                               : role == ROLE_MOST_DESCRIPTORS ? ROLE_DESCRIPTORS
-                                                               : role);
+    int place = place_of(draft);
     Series series = {g_new(Reading, SAMPLES), 0};
     const ProcessReading *reading = life->first;
     for (int i = 0; i < SAMPLES && place >= 0 && life->to > life->from; i++) {
@@ -52,17 +57,52 @@ static Series series_of(const Draft *draft, const Life *life) {
     return series;
 }
 
+static bool lasts(const ProcessCurve *process, const Life *life, double length) {
+    return !process->is_group && life->to - life->from >= LEAST_LIFE * length;
+}
+
+double processes_leaving(const Draft *draft, double from_s) {
+    int place = place_of(draft);
+    double held = place < 0 || !draft->rank->processes->len ? INFINITY : 0;
+    for (guint i = 0; i < draft->rank->processes->len && place >= 0; i++) {
+        const ProcessCurve *process = draft->rank->processes->pdata[i];
+        const ProcessReading *reading = (const ProcessReading *)process->readings->data;
+        double most = 0;
+        bool ends = process->is_group; /* of which it is not known who left */
+        for (const ProcessReading *end = reading + process->readings->len; reading != end; reading++) {
+            /* The next reading may be a hundredth of the run away. */
+            if (reading->at[AXIS_TIME] > (from_s + EXIT_PAUSE_S + TEAR_DOWN_S) * (1 + 1.0 / SAMPLES))
+                break;
+            most = fmax(reading->at[AXIS_TIME] < from_s ? 0 : most, reading->values[place]);
+            ends |= reading->at[AXIS_TIME] >= from_s && isnan(reading->values[process_metric(ROLE_RESIDENT)]);
+        }
+        held += ends ? most : 0;
+    }
+    return held;
+}
+
+int processes_floors(const Draft *draft, double from, double to) {
+    Role role = draft->curve->metric.role;
+    int count = 0;
+    for (guint i = 0; i < draft->rank->processes->len; i++) {
+        Life life = life_of(draft, draft->rank->processes->pdata[i], from, to);
+        count += lasts(draft->rank->processes->pdata[i], &life, to - from);
+    }
+    return role == ROLE_MAPPED || role == ROLE_DESCRIPTORS || role == ROLE_THREADS ? MAX(count, 1) : 1;
+}
+
 static Trend trend_of(const Draft *draft, const ProcessCurve *process, double from, double to) {
+    Role role = draft->curve->metric.role;
     Life life = life_of(draft, process, from, to);
-    if (process->is_group || life.to - life.from < LEAST_LIFE * (to - from))
+    /* The main process's heap is a metric already. */
+    if (!lasts(process, &life, to - from) || (role == ROLE_HEAP && !process->name))
         return TREND_NONE;
     Noise noise = growth_noise(draft, NULL);
     /* Where the heap is counted, a process's resident memory says nothing new until it has passed all wander. */
-    bool has_heap = !isnan(life.first->values[process_metric(ROLE_HEAP)]);
-    noise.floor = has_heap && noise.is_bytes && !noise.is_exact ? noise.wander : noise.floor;
+    if (role == ROLE_RESIDENT && !isnan(life.first->values[process_metric(ROLE_HEAP)]))
+        noise.floor = noise.wander;
     g_auto(Series) own = series_of(draft, &life);
-    /* The main process's heap is a metric already. */
-    Trend trend = process->name || !has_heap ? trend_find(&own, &noise, false) : TREND_NONE;
+    Trend trend = trend_find(&own, &noise, false);
     trend.end = life.to;
     return trend.strength >= LONE_STRENGTH ? trend : TREND_NONE;
 }
@@ -131,12 +171,10 @@ GArray *processes_gather(const Draft *draft) {
         Trend trend = account_grows(account) ? trend_of(draft, process, total->onset, total->end) : TREND_NONE;
         Line fit = growth_of_part(account, &own);
         double rate = trend_grows(&trend) ? trend.rate.value
-                                          : fdim(fit.slope, 3 * fit.slope_error) * (life.to - life.from) /
+                                          : fmax(fit.slope - 3 * fit.slope_error, 0) * (life.to - life.from) /
                                                 (growth_to(account) - growth_from(account));
-        if (!(rate > 0))
-            continue;
         if (!kin_named(all, process->name))
-            g_array_append_vals(all, &(Kin){.name = process->name}, 1);
+            g_array_append_vals(all, &(Kin){.name = process->name, .fastest = life}, 1);
         Kin *kin = kin_named(all, process->name);
         if (trend_grows(&trend) && !kin->growing++)
             kin->rate = kin->fastest_rate = 0;
@@ -153,7 +191,7 @@ GArray *processes_gather(const Draft *draft) {
 static const Kin *kin_at_rate(const GArray *all, double rate) {
     const Kin *best = NULL;
     for (const Kin *kin = (const Kin *)all->data, *end = kin + all->len; kin != end; kin++) {
-        if (kin->rate < LEAST_OF_OWNER * rate || (best && best->growing && !kin->growing))
+        if (!(kin->rate > LEAST_OF_OWNER * rate) || (best && best->growing && !kin->growing))
             continue;
         if (!best || (kin->growing && !best->growing) || fabs(log(kin->rate / rate)) < fabs(log(best->rate / rate)))
             best = kin;

@@ -1,4 +1,5 @@
-/* Records a job: sorts its processes into ranks, and keeps each rank's files and this watcher's own up to date. */
+/* Records a job: looks at its processes again and again, and keeps each rank's files and this watcher's own up to date.
+ */
 #ifndef MEMCURVE_RECORDER_H
 #define MEMCURVE_RECORDER_H
 

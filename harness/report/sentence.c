@@ -55,6 +55,10 @@ static bool add_subject(GString *text, const Claim *claim) {
         g_string_append_printf(text, claim->is_each ? " tensors" : " %d tensors", ruling->curve->metric.device);
         return true;
     }
+    if (ruling->curve->metric.role == ROLE_MAIN_HEAP && claim->process.name) { /* it is main only by its size */
+        g_string_append(text, metric_traits(ROLE_HEAP)->phrase);
+        return false;
+    }
     g_autofree char *subject = sentence_subject(ruling, claim->is_each, claim->is_emulated);
     g_string_append(text, subject);
     return false;

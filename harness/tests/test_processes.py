@@ -51,6 +51,10 @@ class Processes(Case):
         run = self.live("--no-agent", "--", sys.executable, CROWD, "handing_over")
         self.assertNotEqual(run.row("host.anon")["verdict"], "fail", run.stderr)
 
+    def test_a_crowd_in_which_each_takes_one_more_is_no_staircase(self):
+        run = self.live("--", sys.executable, CROWD, "one_more_each")
+        self.assertEqual(run.row("fds")["verdict"], "pass", run.stderr)
+
     def test_a_lone_process_has_no_name(self):
         run = self.live("--no-agent", "--", "sh", "-c", f"{job('keeper')} heap 100000 300 10; true", status=1)
         self.assertEqual([row["process"] for row in read_csv(run.folder / "findings.csv")], [""])

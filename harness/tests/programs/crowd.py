@@ -34,12 +34,12 @@ def keep(size):
 
 
 def wander(seed):
-    """Hold up to 200 MiB, for a random while each time."""
-    numbers, block = random.Random(seed), None
-    for _ in rounds():
-        if numbers.random() < 0.05:
-            block = None
-            block = bytearray(numbers.randrange(200) * MIB)
+    """Hold up to 40 MiB, for a random while each time."""
+    numbers, block, end = random.Random(seed), None, time.monotonic() + ROUNDS * ROUND_S
+    while time.monotonic() < end:
+        block = None
+        block = bytearray(numbers.randrange(40) * MIB)
+        time.sleep(min(numbers.uniform(0.05, 0.3), max(end - time.monotonic(), 0)))
     return block
 
 
@@ -85,6 +85,14 @@ def pool():
 
 def named():
     together(FORK.Process(target=keep, args=(50_000,), name="uploader"), FORK.Process(target=keep, args=(0,)))
+
+
+def one_more_each():
+    def open_one(turn):
+        for number in rounds():
+            kept.extend(os.pipe() if number == turn else ())
+
+    together(*(titled("worker", open_one, turn) for turn in range(60, ROUNDS, 40)))
 
 
 def handing_over():
