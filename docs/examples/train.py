@@ -6,15 +6,15 @@ import sys
 import torch
 from torch import nn
 
-model = nn.Sequential(nn.Linear(256, 1024), nn.ReLU(), nn.Linear(1024, 1024), nn.ReLU(), nn.Linear(1024, 1024))
+model = nn.Sequential(*(layer for _ in range(8) for layer in (nn.Linear(256, 256), nn.ReLU())))
 optimizer = torch.optim.Adam(model.parameters())
 if "--average" in sys.argv:
-    averages = [copy.deepcopy(model) for _ in range(3)]
+    averages = [copy.deepcopy(model) for _ in range(5)]
 
 history = []
-for _ in range(100):
-    outputs = model(torch.randn(32, 256))
-    outputs.square().mean().backward()
+for _ in range(200):
+    outputs = model(torch.randn(128, 256))
+    outputs.mean().backward()
     optimizer.step()
     optimizer.zero_grad()
     if "--keep" in sys.argv:
@@ -22,4 +22,4 @@ for _ in range(100):
 
 if "--validate" in sys.argv:
     model.eval()
-    scores = [model(batch).mean() for batch in torch.randn(32, 1024, 256)]
+    print(model(torch.randn(20_000, 256)).mean().item())

@@ -80,6 +80,18 @@ class Holders(HoldersCase):
                 if name == "native":
                     self.assertIn("no Python object", run.stderr)
 
+    def test_a_comprehension_that_is_running_may_hold_it(self):
+        source = """import time, memcurve
+def load(step):
+    time.sleep(0.005)
+    memcurve.step()
+    return b"x" * (20_000 + step)
+kept = [load(step) for step in range(600)]
+"""
+        run = self.watch(self.write("job.py", source))
+        self.assertRegex(run.stderr, "allocated +job.py:5")
+        self.assertNotIn("no Python object", run.stderr)
+
     def test_objects_of_a_library_are_told_of_though_they_weigh_little(self):
         first = next(one for one in sightings(self.watch_until("objects_of_a_library", "argparse")) if "path" in one)
         self.assertEqual((first["path"], first["modules"]), ("kept", "argparse"))

@@ -88,7 +88,8 @@ static void try_folder(const uint8_t *data, size_t size, const Policy *policy) {
                                         "stacks/rank-0-bytes.csv",
                                         "curves/rank-0.csv",
                                         "stacks/rank-0-peaks.csv",
-                                        "events/rank-0.csv"};
+                                        "events/rank-0.csv",
+                                        "processes/rank-0.csv"};
     g_auto(Folder) folder = {0};
     begin_folder(&folder, policy);
     for (size_t i = 0; i < G_N_ELEMENTS(FILES) && size; i++) {

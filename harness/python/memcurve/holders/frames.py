@@ -16,6 +16,7 @@ MAX_DEPTH = 200
 # Of the threads that stand at the same place, as the idle ones of a pool do, only a few are searched.
 MOST_ALIKE, MOST_THREADS = 8, 64
 PLACE_FRAMES = 6
+COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 
 
 def _stack_of(frame: FrameType | None) -> list[FrameType]:
@@ -57,6 +58,36 @@ def is_called_back_by(library: str) -> bool:
             if ownership.of_file(file) == ownership.USER and ownership.is_same_package(caller, library):
                 return True
     return False
+
+
+def _ends_of_rounds() -> set[bytes]:
+    """Return how a round of each kind of comprehension ends: an instruction that adds, and a jump back.
+
+    The module opcode cannot be had here, so they are read from samples that differ in nothing else.
+    """
+    lists, sets, dicts = (
+        sample.__code__.co_code
+        for sample in (lambda a: [0 for _ in a], lambda a: {0 for _ in a}, lambda a: dict.fromkeys(a, 0))
+    )
+    place = max(at for at in range(0, len(lists), 2) if lists[at] != sets[at])
+    jump = lists[place + 2]
+    return {bytes((code[2 * code[::2].rindex(jump) - 2], jump)) for code in (lists, sets, dicts)}
+
+
+def _is_in_comprehension(frame: FrameType) -> bool:
+    if frame.f_code.co_name in COMPREHENSIONS or sys.version_info < (3, 12):
+        return frame.f_code.co_name in COMPREHENSIONS
+    code, ends = frame.f_code.co_code, _ends_of_rounds()  # they run in their function's own frame
+    places = range(frame.f_lasti, len(code) - 3, 2)
+    return any(code[at : at + 3 : 2] in ends and at + 4 - 2 * code[at + 3] <= frame.f_lasti for at in places)
+
+
+def is_building() -> bool:
+    """Say whether a comprehension of the user's is running. No variable leads to its result until it ends."""
+    running = (frame for stack in stacks() for frame in stack)
+    return any(
+        ownership.of_file(one.f_code.co_filename) == ownership.USER and _is_in_comprehension(one) for one in running
+    )
 
 
 def slots_of(code: CodeType) -> tuple[str, ...]:

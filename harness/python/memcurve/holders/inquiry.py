@@ -232,7 +232,7 @@ class Inquiry:
             self.survey.has_seen_the_near or not may_go_on or self.unexplained_looks >= LOOKS_WAITED_FOR_SURVEY
         )
         is_certain = census.is_whole and is_surveyed and self.survey.strays.is_whole and opaque <= self.opaque
-        if is_certain and self.unexplained_looks > 0:
+        if is_certain and self.unexplained_looks > 0 and not frames.is_building():
             self._tell_unheld(unexplained, since, now)
 
     def _tell_unheld(self, gains: dict[str, int], since: Moment, now: Moment) -> None:
