@@ -14,7 +14,7 @@ foreach(asset ${asset_files})
 endforeach()
 file(CONFIGURE OUTPUT assets.c CONTENT "${assets}")
 
-# Data flows down this list. docs/development.md draws it.
+# Data flows down this list. docs/internals/README.md draws it.
 memcurve_part(base)
 memcurve_part(model USES base)
 memcurve_part(symbols USES base model)

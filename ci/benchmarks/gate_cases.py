@@ -1,4 +1,6 @@
-"""The same tests for the mark memcurve and for pytest-memray, whose limit LIMIT_LEAKS gives. See docs/pytest.md."""
+"""The same tests for the mark memcurve and for pytest-memray, whose limit LIMIT_LEAKS gives. Run pytest on this file,
+and then again with --memray.
+"""
 
 from __future__ import annotations
 

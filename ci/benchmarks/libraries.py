@@ -1,6 +1,7 @@
 """Scores memcurve on real leaks in libraries, each in a release that has it and in one that does not.
 
-libraries.py BUILD [BUG...] reads the bugs from scenarios/libraries/bugs.csv. docs/libraries.md explains the score.
+libraries.py BUILD [BUG...] reads the bugs from scenarios/libraries/bugs.csv.
+docs/internals/measurements.md explains the score.
 """
 
 from __future__ import annotations

@@ -1,5 +1,5 @@
 /* Is this curve still growing? A slope cannot say: memory drifts, jumps and saws, and each of those has one.
- * The rules here ask instead for a rise that keeps repeating, up to the end. docs/judge.md explains them. */
+ * The rules here ask instead for a rise that keeps repeating, up to the end. docs/internals/judge.md explains them. */
 #ifndef MEMCURVE_EVIDENCE_H
 #define MEMCURVE_EVIDENCE_H
 

@@ -1,4 +1,4 @@
-/* Every threshold of the detector, once, with its reason. docs/judge.md describes the rules that use them.
+/* Every threshold of the detector, once, with its reason. docs/internals/judge.md describes the rules that use them.
  *
  * Two figures differ by metric, and stand in the table of model/metric.c: the floor, under which a rise is no finding,
  * and the wander, by which healthy jobs drift. A "share" is a number from 0 to 1. After a change here, run

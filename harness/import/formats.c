@@ -1,4 +1,4 @@
-/* The table of formats. docs/logs.md has a row for each. */
+/* The table of formats. docs/logs.md lists them. */
 #include "import/clock.h"
 #include "import/format.h"
 #include "import/pattern.h"

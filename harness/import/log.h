@@ -1,4 +1,5 @@
-/* Reads another tool's log of memory. formats.c lists the tools, and docs/logs.md says how each is understood. */
+/* Reads another tool's log of memory. formats.c lists the tools, and docs/internals/logs.md says how the rest is
+ * understood. */
 #ifndef MEMCURVE_LOG_H
 #define MEMCURVE_LOG_H
 

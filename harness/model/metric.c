@@ -11,7 +11,7 @@
 #define SEGMENTED .is_bytes = true, .on_device = true, .floor = 6 * MIB, .wander = 256 * MIB, .quantum = 2 * MIB
 #define COUNTED .floor = 3.5, .wander = 16, .quantum = 1
 
-/* docs/verdicts.md gives the reason for each figure. */
+/* docs/internals/judge.md gives the reason for each figure. */
 static const RoleTraits TRAITS[ROLE_COUNT] = {
     [ROLE_HEAP] = {"host.heap", "host heap", EXACT(16)},
     [ROLE_MAIN_HEAP] = {"main.heap", "the main process's heap", EXACT(16)},

@@ -1,5 +1,5 @@
 /* Follows the limits that a job runs under, which it may change itself, for the forecasts to count down to.
- * They go into the watcher's file: docs/files.md gives the keys. */
+ * They go into the watcher's file: docs/internals/formats.md gives the keys. */
 #ifndef MEMCURVE_LIMITS_H
 #define MEMCURVE_LIMITS_H
 

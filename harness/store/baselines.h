@@ -1,4 +1,4 @@
-/* A baseline as a CSV file, which people commit. docs/files.md describes it. */
+/* A baseline as a CSV file, which people commit. docs/internals/formats.md describes it. */
 #ifndef MEMCURVE_BASELINES_H
 #define MEMCURVE_BASELINES_H
 

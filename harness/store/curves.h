@@ -1,4 +1,4 @@
-/* Reads a rank's curves from a run folder. docs/files.md gives the format. */
+/* Reads a rank's curves from a run folder. docs/internals/formats.md gives the format. */
 #ifndef MEMCURVE_CURVES_H
 #define MEMCURVE_CURVES_H
 

@@ -1,4 +1,4 @@
-/* A rank's death, from its event, whose form docs/files.md gives. */
+/* A rank's death, from its event, whose form docs/internals/formats.md gives. */
 #ifndef MEMCURVE_DEATHS_H
 #define MEMCURVE_DEATHS_H
 

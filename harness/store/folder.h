@@ -1,4 +1,4 @@
-/* Making and claiming a run folder, and the JSON files in it. docs/files.md describes the layout. */
+/* Making and claiming a run folder, and the JSON files in it. docs/internals/formats.md describes the layout. */
 #ifndef MEMCURVE_FOLDER_H
 #define MEMCURVE_FOLDER_H
 

@@ -1,4 +1,4 @@
-/* The holders that a Python job has found, from its events. docs/holders.md gives their form. */
+/* The holders that a Python job has found, from its events. docs/internals/formats.md gives their form. */
 #ifndef MEMCURVE_STORE_HOLDERS_H
 #define MEMCURVE_STORE_HOLDERS_H
 

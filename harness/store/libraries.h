@@ -1,4 +1,4 @@
-/* library-bounds.csv: what libraries keep by design. docs/findings.md gives its columns. */
+/* library-bounds.csv: what libraries keep by design. docs/internals/formats.md gives its columns. */
 #ifndef MEMCURVE_LIBRARIES_H
 #define MEMCURVE_LIBRARIES_H
 

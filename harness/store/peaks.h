@@ -1,4 +1,4 @@
-/* Reads stacks/rank-N-peaks.csv, whose columns docs/files.md gives. */
+/* Reads stacks/rank-N-peaks.csv, whose columns docs/internals/formats.md gives. */
 #ifndef MEMCURVE_STORE_PEAKS_H
 #define MEMCURVE_STORE_PEAKS_H
 

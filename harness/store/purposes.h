@@ -1,4 +1,4 @@
-/* roles.csv: what memory is for, by the frames that allocate it. docs/findings.md gives its columns. */
+/* roles.csv: what memory is for, by the frames that allocate it. docs/internals/formats.md gives its columns. */
 #ifndef MEMCURVE_STORE_PURPOSES_H
 #define MEMCURVE_STORE_PURPOSES_H
 

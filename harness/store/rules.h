@@ -1,4 +1,4 @@
-/* Limits files and suppressions files. docs/files.md gives their columns. */
+/* Limits files and suppressions files. docs/gate.md and docs/growth.md give their columns. */
 #ifndef MEMCURVE_RULES_H
 #define MEMCURVE_RULES_H
 

@@ -1,6 +1,6 @@
 /* The judge on seeded curves whose truth is known: simulate RUNS [SEED]
  *
- * Prints false alarms, the intervals' coverage and the smallest leaks found, as the tables of docs/judge.md.
+ * Prints false alarms, the intervals' coverage and the smallest leaks found, as Markdown tables.
  * Exits 1, and says why, if the judge has become worse in any of them. */
 #include <math.h>
 #include <stdio.h>

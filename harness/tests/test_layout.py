@@ -17,8 +17,8 @@ DECLARED = {
 
 
 def drawn_parts():
-    """Return the table in docs/development.md that has a column "May use", by its first column."""
-    text = (ROOT / "docs" / "development.md").read_text()
+    """Return the table in docs/internals/README.md that has a column "May use", by its first column."""
+    text = (ROOT / "docs" / "internals" / "README.md").read_text()
     heading, _, *rows = re.search(r"^\|.*may use.*\n(\|.*\n)+", text, re.M | re.I)[0].splitlines()
     column = [cell.strip().lower() for cell in heading.split("|")].index("may use")
     known = {*DECLARED, "protocol"}

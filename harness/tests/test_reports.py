@@ -132,7 +132,7 @@ class Files(Case):
 
     def test_the_recipes_plot_a_run(self):
         self.memcurve("--out", "run", "--", KEEPER, "heap", "4096", "300", "0", "marked", status=1)
-        recipes = dict(re.findall(r"```(python|gnuplot)\n(.*?)```", (ROOT / "docs" / "reports.md").read_text(), re.S))
+        recipes = dict(re.findall(r"```(python|gnuplot)\n(.*?)```", (ROOT / "docs" / "results.md").read_text(), re.S))
         for program, language, picture in ((sys.executable, "python", "heap.png"), ("gnuplot", "gnuplot", "heap.svg")):
             done = self.execute(
                 program, self.write("recipe", recipes[language]), env={"MPLCONFIGDIR": str(BUILD / "matplotlib")}

@@ -1,4 +1,4 @@
-/* The made-up machine that all processes of a test share. docs/gpu.md lists the variables that shape it. */
+/* The made-up machine that all processes of a test share. docs/internals/gpu.md lists the variables that shape it. */
 #ifndef STAND_IN_MACHINE_H
 #define STAND_IN_MACHINE_H
 

@@ -1,4 +1,4 @@
-"""Finds the container or variable that keeps growing, and the line that adds to it. docs/holders.md tells how.
+"""Finds the container or variable that keeps growing, and the line that adds to it. docs/internals/agent.md tells how.
 
 `watch`, `loading` and `standard` are in every watched Python. The others are loaded only once growth has been seen.
 """
