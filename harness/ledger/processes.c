@@ -24,14 +24,15 @@ static Life life_of(const Draft *draft, const ProcessCurve *process, double from
     while (last + 1 < end && !moment_is_after(last[1].at, stretch, to))
         last++;
     bool has_ended = !process->is_group && isnan(last->values[process_metric(ROLE_RESIDENT)]) && last > first;
+    const double *ended_at = last->at; /* a row is written only for news, so the one before may be far earlier */
     last -= has_ended;
     while (first < last &&
            (!moment_is_after(first[1].at, stretch, from) || (first->own_step == 0 && last->own_step > 0)))
         first++;
-    if (moment_is_after(first->at, stretch, to) || (has_ended && !moment_is_after(last->at, stretch, from)))
+    if (moment_is_after(first->at, stretch, to) || (has_ended && !moment_is_after(ended_at, stretch, from)))
         return (Life){first, first, from, from};
     return (Life){first, last + 1, moment_is_after(first->at, stretch, from) ? first->at[stretch->axis] : from,
-                  has_ended ? last->at[stretch->axis] : to};
+                  has_ended ? ended_at[stretch->axis] : to};
 }
 
 /* The place of the draft's metric among a reading's values, or -1. */

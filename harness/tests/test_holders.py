@@ -1,10 +1,11 @@
 """What holds a Python job's memory, and the line that adds to it."""
 
 import csv
+import sys
 import unittest
 from importlib.util import find_spec
 
-from holders_support import HELD, JOBS, PATTERNS, HoldersCase, findings, sightings
+from holders_support import HELD, JOBS, PACKAGE, PATTERNS, HoldersCase, findings, sightings
 
 from support import MEMCURVE, marked_line, mpirun, read_csv
 
@@ -91,6 +92,14 @@ kept = [load(step) for step in range(600)]
         run = self.watch(self.write("job.py", source))
         self.assertRegex(run.stderr, "allocated +job.py:5")
         self.assertNotIn("no Python object", run.stderr)
+
+    def test_c_code_that_the_search_calls_finds_the_jobs_modules(self):
+        source = """import time, _strptime
+from memcurve.holders import loading
+print(eval("time.strptime('2020', '%Y').tm_year", {**vars(loading.load("memcurve.holders.paths")), "time": time}))
+"""
+        done = self.execute(sys.executable, self.write("job.py", source), env={"PYTHONPATH": str(PACKAGE)})
+        self.assertEqual(done.stdout, "2020\n", done.stderr)
 
     def test_objects_of_a_library_are_told_of_though_they_weigh_little(self):
         first = next(one for one in sightings(self.watch_until("objects_of_a_library", "argparse")) if "path" in one)

@@ -21,7 +21,10 @@ _modules = {name: sys.modules[name] for name in ("__future__", "os", "sys", "tim
 
 def _import(name: str, _globals: object = None, _locals: object = None, wanted: Sequence[str] = (), up: int = 0) -> Any:
     if not up:
-        return _modules[name]
+        # A library's C code imports through its caller's builtins. It gets what the job has loaded, and no more.
+        if name not in _modules and name not in sys.modules:
+            raise ImportError(name)
+        return _modules.get(name) or sys.modules[name]
     package = PACKAGE.rsplit(".", up - 1)[0]
     module = load(f"{package}.{name}" if name else package)
     for member in wanted if not name else ():
