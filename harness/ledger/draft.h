@@ -129,7 +129,7 @@ Trend processes_detect(const Draft *draft, const Trend *total, GString *trace);
 /* What the processes held that ended soon after this time. Infinite where that is not known. */
 double processes_leaving(const Draft *draft, double from_s);
 /* Arenas, descriptors and threads come one at a time. A crowd in which each takes one more looks like a staircase, so
- * the sum has a floor for each process that lasts. Returns how many floors that is. */
+ * the sum has a floor and a wander for each process that lasts. Returns how many that is. */
 int processes_floors(const Draft *draft, double from, double to);
 /* What the processes of each name gain within the account's growth. */
 GArray *processes_gather(const Draft *draft);

@@ -160,7 +160,9 @@ static Trial try_track(const Draft *draft, const Track *track, GString *trace) {
     Noise noise = growth_noise(draft, trace);
     g_auto(Series) series = series_copy(&trial.series);
     if (series.count > 1) {
-        noise.floor *= processes_floors(draft, series.readings[0].x, series_end(&series));
+        int crowd = processes_floors(draft, series.readings[0].x, series_end(&series));
+        noise.floor *= crowd;
+        noise.wander *= crowd;
         trial.lines = lines_gather(draft, series.readings[0].x, series_end(&series));
         if (series.count >= TREND_MIN_READINGS)
             lines_remove_jumps(draft, trial.lines, &series, trace);

@@ -203,7 +203,7 @@ static bool maps_a_store(pid_t pid) {
 }
 
 void ray_note_outside_cluster(const Ray *ray, Process *process, GPtrArray *notices) {
-    if (ray->raylets->len || process->ray_part != RAY_NONE)
+    if (ray->raylets->len || ray->store_capacity > 0 || process->ray_part != RAY_NONE)
         return;
     if (process->resident.threads >= process->threads_at_ray_look + LEAST_NEW_THREADS) {
         process->threads_at_ray_look = process->resident.threads;

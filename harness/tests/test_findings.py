@@ -292,6 +292,10 @@ class Endings(Findings):
         self.assert_is(first, metric="host.heap", ended_job="yes")
         self.assert_is(second, metric="host.shared", ended_job="")
 
+    def test_a_kill_by_ray_counts_though_the_job_went_on(self):
+        folder = write_job(self.scratch / "retried", Rank().says("kill", "Rollouts"))
+        self.assertIn("Ray's memory monitor killed Rollouts", self.memcurve("check", folder, status=4).stdout)
+
     def test_a_bystander_is_not_blamed(self):
         death, row = self.answer(Rank().grows("host.heap", KIB, line(5)).dies("host-memory"))
         self.assert_is(death, ended_job="yes", site="")
