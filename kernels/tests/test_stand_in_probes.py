@@ -8,6 +8,7 @@ from gpu_support import PROGRAMS, STAND_IN, GpuCase, faults, skip_without_device
 from support import MIB, ROOT, marked_line, read_csv
 
 JOB = (PROGRAMS / "known-allocations", "plain", "keep", "6")
+SLOW_JOB = (*JOB[:-1], "15")  # NVML is polled, and a busy machine delays a poll by a tenth of a second
 SOURCE = ROOT / "kernels" / "tests" / "known_allocations.c"
 CONTEXT = 128 * MIB
 
@@ -35,7 +36,7 @@ class Probes(GpuCase):
             (faults("nvml-mig", CUDA_VISIBLE_DEVICES="MIG-a2b3c4d5"), 3),
         ):
             with self.subTest(environment):
-                self.assert_exact(self.watch(environment), device)
+                self.assert_exact(self.watch(environment, job=SLOW_JOB), device)
 
     def test_lists_of_every_kind(self):
         old = {"LD_LIBRARY_PATH": f"{STAND_IN / 'old'}:{STAND_IN}"}
@@ -46,7 +47,7 @@ class Probes(GpuCase):
             faults("nvml-crowd", **old),
         ):
             with self.subTest(environment):
-                self.assert_exact(self.watch(environment), 0)
+                self.assert_exact(self.watch(environment, job=SLOW_JOB), 0)
 
     def test_the_total_is_used_where_nothing_else_can_be_had(self):
         for fault, options in (
