@@ -50,7 +50,7 @@ class Rank:
     def __init__(self, steps=300, device=None):
         self.steps, self.device = steps, device
         self.growth, self.stacks, self.events = defaultdict(list), [], []
-        self.high_points = []
+        self.high_points, self.processes = [], []
         self.facts, self.limits, self.ended = {}, {}, {"how": "finished"}
         self.earlier_programs, self.later_programs = [], []
         if device is not None:
@@ -63,6 +63,11 @@ class Rank:
         if frames:
             self.stacks.append((self.name(metric), frames, amount))
         return self
+
+    def has_process(self, name, metric, amount):
+        """A process that lasts, and adds so much at a step to the rank's metric."""
+        self.processes.append((name, metric, amount))
+        return self.grows(metric, amount)
 
     def shows(self, metric, amount, *frames):
         """A stack whose bytes are counted already, or differ from what it really takes."""
@@ -109,6 +114,24 @@ class Rank:
             values |= {self.name(metric): value for metric, value in on_device.items()}
         return values
 
+    def write_processes(self, path):
+        metrics = ("host.heap", "host.mapped", "host.anon", "host.shared", "host.file", "fds", "threads")
+        rows = [
+            (
+                step,
+                0,
+                step * STEP_S,
+                number,
+                "",
+                *(round(amount(step)) if one == metric else 0 for one in metrics),
+                name,
+            )
+            for step in range(1, self.steps + 1, 3)
+            for number, (name, metric, amount) in enumerate(self.processes, 1)
+        ]
+        if rows:
+            write_csv(path, f"step,epoch,time_s,curve,own_step,{','.join(metrics)},process", rows)
+
     def write(self, folder, rank):
         rows, events, frames, stacks, amounts, peaks = [], [], [], [], [], []
         began = 0
@@ -147,6 +170,7 @@ class Rank:
         write_csv(folder / f"{prefix}-frames.csv", "frame,module,offset,file,line,function,ownership,source", frames)
         write_csv(folder / f"{prefix}-stacks.csv", "stack,metric,frames", stacks)
         write_csv(folder / f"{prefix}-bytes.csv", "stack,step,epoch,time_s,bytes", amounts)
+        self.write_processes(folder / f"processes/rank-{rank}.csv")
         if peaks:
             header = "metric,phase,step,epoch,time_s,peak,stack,role,process,bytes"
             write_csv(folder / f"{prefix}-peaks.csv", header, peaks)

@@ -1,9 +1,12 @@
 """Processes as owners: their names, their own curves, and what can be told of them from outside."""
 
+import random
 import sys
 import unittest
 
-from support import KIB, ROOT, Case, job, marked_line, read_csv
+from made_up import Rank, write_job
+
+from support import KIB, MIB, ROOT, Case, job, marked_line, read_csv
 
 CROWD = ROOT / "harness" / "tests" / "programs" / "crowd.py"
 
@@ -48,12 +51,22 @@ class Processes(Case):
         self.assertIn("Start the job under `memcurve --`", found["large-blocks"]["advice"])
 
     def test_memory_that_only_moves_to_another_process_is_no_growth(self):
-        run = self.live("--no-agent", "--", sys.executable, CROWD, "handing_over")
-        self.assertNotEqual(run.row("host.anon")["verdict"], "fail", run.stderr)
+        numbers = random.Random(1)
+        restless = [numbers.randrange(400 * MIB) for _ in range(301)]
+        for name, other, status in (
+            ("moves", lambda step: (300 - step) * 100 * KIB, 0),
+            ("drowns", restless.__getitem__, 1),
+        ):
+            rank = Rank().has_process("collector", "host.heap", lambda step: step * 100 * KIB)
+            self.check(write_job(self.scratch / name, rank.has_process("other", "host.heap", other)), status=status)
 
     def test_a_crowd_in_which_each_takes_one_more_is_no_staircase(self):
-        run = self.live("--", sys.executable, CROWD, "one_more_each")
-        self.assertEqual(run.row("fds")["verdict"], "pass", run.stderr)
+        crowd, lone = Rank(), Rank()
+        for turn in range(45, 300, 30):
+            crowd.has_process("worker", "fds", lambda step, turn=turn: 10 + 2 * (step > turn))
+            lone.grows("fds", lambda step, turn=turn: 2 * (step > turn))
+        self.check(write_job(self.scratch / "crowd", crowd), status=0)
+        self.check(write_job(self.scratch / "lone", lone), status=1)
 
     def test_a_lone_process_has_no_name(self):
         run = self.live("--no-agent", "--", "sh", "-c", f"{job('keeper')} heap 100000 300 10; true", status=1)

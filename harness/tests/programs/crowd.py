@@ -87,30 +87,6 @@ def named():
     together(FORK.Process(target=keep, args=(50_000,), name="uploader"), FORK.Process(target=keep, args=(0,)))
 
 
-def one_more_each():
-    def open_one(turn):
-        for number in rounds():
-            kept.extend(os.pipe() if number == turn else ())
-
-    together(*(titled("worker", open_one, turn) for turn in range(60, ROUNDS, 40)))
-
-
-def handing_over():
-    """The parent's list drains as fast as the child's fills."""
-
-    def collect():
-        kept.extend(b"k" * (100_000 + number % 2) for number in rounds())
-
-    collector = titled("collector", collect)
-    collector.start()
-    waiting = [mmap.mmap(-1, 102_400, mmap.MAP_PRIVATE) for _ in range(ROUNDS)]
-    for block in waiting:
-        block.write(bytes(len(block)))
-    for _ in rounds():
-        waiting.pop().close()
-    collector.join()
-
-
 def two_paces():
     """The main process takes the rank's steps. The critic takes a quarter as many, and leaks as it scores."""
     import memcurve
