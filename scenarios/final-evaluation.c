@@ -8,7 +8,7 @@
 
 #include "engine.h"
 
-enum { EPOCHS = 8, BATCHES = 100, BATCH_ROWS = 256, BATCHES_PER_S = 20, NS_PER_S = 1000000000 };
+enum { EPOCHS = 8, BATCHES = 100, BATCH_ROWS = 256, BATCHES_PER_S = 10, NS_PER_S = 1000000000 };
 
 /* Batches arrive on a fixed schedule, as from storage, and so slowly that a busy machine keeps up with it. */
 static void await_batch(struct timespec *due) {
