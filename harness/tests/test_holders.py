@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from holders_support import HELD, JOBS, PACKAGE, PATTERNS, HoldersCase, findings, sightings
 
-from support import MEMCURVE, marked_line, mpirun, read_csv
+from support import MEMCURVE, interpreters, marked_line, mpirun, read_csv
 
 BLOCK = 20_000
 
@@ -92,6 +92,16 @@ kept = [load(step) for step in range(600)]
         run = self.watch(self.write("job.py", source))
         self.assertRegex(run.stderr, "allocated +job.py:5")
         self.assertNotIn("no Python object", run.stderr)
+
+    def test_each_python_knows_when_it_is_in_a_comprehension(self):
+        source = """from memcurve.holders import loading
+asks = loading.load("memcurve.holders.frames").is_building
+print(asks(), [asks() for _ in "a"], {asks() for _ in "a"}, {0: asks() for _ in "a"}, asks())
+"""
+        for minor, python in interpreters().items():
+            with self.subTest(minor):
+                done = self.execute(python, self.write("job.py", source), env={"PYTHONPATH": str(PACKAGE)})
+                self.assertTrue(minor < 9 or done.stdout == "False [True] {True} {0: True} False\n", done)
 
     def test_c_code_that_the_search_calls_finds_the_jobs_modules(self):
         source = """import time, _strptime

@@ -67,7 +67,7 @@ def _ends_of_rounds() -> set[bytes]:
     """
     lists, sets, dicts = (
         sample.__code__.co_code
-        for sample in (lambda a: [0 for _ in a], lambda a: {0 for _ in a}, lambda a: dict.fromkeys(a, 0))
+        for sample in (lambda a: [0 for _ in a], lambda a: {0 for _ in a}, lambda a: {_: -_ for _ in a})
     )
     place = max(at for at in range(0, len(lists), 2) if lists[at] != sets[at])
     jump = lists[place + 2]
