@@ -68,8 +68,10 @@ static int64_t most_weight(int metric) {
     int64_t high = metric >= SITE_COUNTER ? LOAD(counts->counter_highs[metric - SITE_COUNTER])
                    : metric == SITE_HEAP  ? LOAD(counts->heap_high)
                                           : 0;
+    /* A small heap has too many blocks to be followed as fairly as a small device can be. */
+    int64_t least_bytes = metric >= SITE_COUNTER ? CLOSE_WEIGHT_BYTES : MOST_WEIGHT_BYTES;
     return LOAD(agent->budget.is_close) ? clamp(high / CLOSE_WEIGHT_PARTS, CLOSE_WEIGHT_BYTES, INT64_MAX)
-                                        : clamp(high / MOST_WEIGHT_PARTS, MOST_WEIGHT_BYTES, INT64_MAX);
+                                        : clamp(high / MOST_WEIGHT_PARTS, least_bytes, INT64_MAX);
 }
 
 uint32_t budget_period(int size_class) {
