@@ -278,8 +278,10 @@ static Process *find_marker(RankLog *log, gint64 start_ns) {
 static Totals totals_for(RankLog *log, Process *marker, const Mark *mark) {
     totals_follow_mark(&log->totals, log->members, marker, mark);
     Totals totals = log->totals;
-    if (mark->time_ns >= log->totals_ns)
+    if (mark->time_ns >= log->totals_ns) {
+        totals.shared += totals_shared_gain(&totals, marker, mark);
         return totals;
+    }
     if (totals.processes < log->totals_before.processes)
         return log->totals_before;
     totals.anon = MAX(totals.anon, log->totals_before.anon);

@@ -27,11 +27,12 @@ Process *totals_main(GPtrArray *members, Process *marker) {
     return NULL;
 }
 
+/* -1 if the process has no emulated device. */
 static int64_t emulated_now(const Peer *peer) {
     for (guint32 i = 0; i < peer->state.counter_count; i++)
         if (strncmp(peer->state.counter_names[i], CHANNEL_EMULATED_COUNTER, CHANNEL_NAME_BYTES) == 0)
             return CLAMP(peer->state.counts.counters[i], 0, (int64_t)1 << 48);
-    return 0;
+    return -1;
 }
 
 /* The shared memory that is not the job's: the agent's own, and emulated devices. */
@@ -47,7 +48,7 @@ static int64_t foreign_shared_bytes(Process *process) {
     }
     /* The counter was read a moment after the kernel's figure, and may have fallen in between. */
     int64_t before = process->emulated_bytes;
-    process->emulated_bytes = emulated_now(process->peer);
+    process->emulated_bytes = MAX(emulated_now(process->peer), 0);
     return process->agent_bytes + since_count + MAX(before, process->emulated_bytes);
 }
 
@@ -125,6 +126,13 @@ void totals_follow_mark(Totals *totals, GPtrArray *members, Process *marker, con
         count_heads(totals, members, marker, mark->time_ns);
 }
 
+int64_t totals_shared_gain(const Totals *totals, const Process *marker, const Mark *mark) {
+    if (totals->has_workers || marker->pid != totals->main_pid || emulated_now(marker->peer) >= 0)
+        return 0;
+    int64_t gain = CLAMP(mark->resident.shared, 0, (int64_t)1 << 48) - totals->main_shared;
+    return gain > UNCOUNTED_BYTES ? gain : 0;
+}
+
 /* Bytes add up over processes. What a job's own counter means is not known, so only the main process's counts. */
 static void add_counters(Totals *totals, const Peer *peer) {
     for (size_t i = 0; i < peer->state.counter_count; i++) {
@@ -150,6 +158,8 @@ void totals_take(Totals *totals, GPtrArray *members, const Process *main, double
     int64_t foreign = 0, unseen_anon = 0;
     totals->heap = totals->heap_free = totals->mapped = totals->counter_count = 0;
     totals->has_lost_mappings = false;
+    totals->main_pid = main->pid;
+    totals->main_shared = main->resident.shared;
     totals->stir = main->resident.shared / 4096;
     for (guint i = 0; i < members->len; i++) {
         Process *process = members->pdata[i];

@@ -12,6 +12,8 @@ typedef struct {
     int64_t most_descriptors;                  /* of any one; 0 while there has only ever been one */
     int64_t anon, file, threads, heap, mapped; /* what the others add to the main one's */
     int64_t heap_free;
+    pid_t main_pid;
+    int64_t main_shared; /* the kernel's figure for it, with the agent's own pages */
     int counter_count;
     struct {
         const char *metric;
@@ -31,6 +33,10 @@ void totals_take(Totals *totals, GPtrArray *members, const Process *main, double
 /* Moves the counts of processes, threads and descriptors on to the time of a mark that `marker` made since the last
  * totals. */
 void totals_follow_mark(Totals *totals, GPtrArray *members, Process *marker, const Mark *mark);
+
+/* The shared memory that `marker` gained between the totals and a later mark, which a stalled watcher would else see as
+ * a flat curve. It is 0 where the mark's figure may not be the job's: beside workers or an emulated device. */
+int64_t totals_shared_gain(const Totals *totals, const Process *marker, const Mark *mark);
 
 static inline bool process_counts_heap(const Process *process) {
     return process->peer && process->peer->state.aside == ASIDE_NONE;

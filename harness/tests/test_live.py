@@ -43,6 +43,12 @@ class Kinds(Case):
                 self.assertEqual((row["verdict"], row["kind"]), ("fail", kind))
                 self.assert_near(row["rate"], rate)
 
+    def test_shared_memory_grows_while_the_watcher_is_held_up(self):
+        script = '(sleep 1; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID) & exec "$@"'
+        job = (KEEPER, "shared", 128 * KIB, "300", "10", "marked")
+        row = self.live("--", "sh", "-c", script, "sh", *job, status=1).row("host.shared")
+        self.assert_near(row["rate"], 128 * KIB)
+
     def test_a_drip_and_a_rare_block_are_both_traced(self):
         for what, size, rate, site in (
             ("heap", 312, 312, marked_line(SOURCE)),
