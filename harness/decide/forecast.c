@@ -89,7 +89,17 @@ static const Account *account_beside(const CurveSummary *curve, const Stretch *s
     return found;
 }
 
-static void add_owners(Demand *demand, const Account *account, bool takes_inner) {
+/* An anonymous mapping that is shared is in both metrics, and its line shows that. */
+static double rate_also_in(const Account *shared, const Owner *owner) {
+    double rate = 0;
+    for (int i = 0; shared && account_grows(shared) && i < shared->owner_count; i++)
+        rate += owners_share_lines(owner, &shared->owners[i]) ? shared->owners[i].rate : 0;
+    return MIN(rate, owner->rate);
+}
+
+/* `shared` is the account that counts some of the same bytes against the same limit, or NULL. */
+static void add_owners(Demand *demand, const Account *account, const Account *shared) {
+    bool takes_inner = !metric_traits(account->curve->metric.role)->is_gated;
     const Rate *rate = &account->growth.trend.rate;
     double open = 0;
     for (const Owner *owner = account->owners; owner < account->owners + account->owner_count; owner++) {
@@ -99,7 +109,7 @@ static void add_owners(Demand *demand, const Account *account, bool takes_inner)
         if (owner->bound.kind)
             g_array_append_vals(demand->fillings, &(Filling){owner->rate, fmax(owner->bound.room, 0)}, 1);
         else
-            open += owner->rate;
+            open += owner->rate - rate_also_in(shared, owner);
         if (owner->bound.kind == BOUND_CONTAINER && account->curve->metric.role == ROLE_HEAP) {
             demand->churned += owner->bound.full;
             demand->full_after = MAX(demand->full_after, owner->bound.room / owner->rate);
@@ -137,7 +147,8 @@ static void add_rank(Demand *demand, const RankLedger *ledger, const Account *li
             !stretch_is_same(&account->stretch, &limited->stretch) || grown & ROLE_BIT(role))
             continue;
         grown |= ROLE_BIT(role); /* a log may give one memory in several columns */
-        add_owners(demand, account, !metric_traits(role)->is_gated);
+        const Account *shared = role == ROLE_MAPPED ? account_sibling(account, ROLE_SHARED) : NULL;
+        add_owners(demand, account, shared && counts_against(shared->curve, limited->curve, is_given) ? shared : NULL);
     }
     demand->held += level[0] + level[1] + above[0] + above[1];
 }

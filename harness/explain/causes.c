@@ -4,8 +4,6 @@
 
 #define KIB 1024.0
 
-/* The share of their growth that two owners must allocate on the same lines. */
-static const double LEAST_OVERLAP = 0.1;
 /* A later metric leads only if it runs out this many times sooner, so that the lead is the same from run to run. */
 static const double CLEARLY = 1.5;
 
@@ -27,20 +25,6 @@ static Resource resource_of(const Part *part) {
 
 static bool is_bytes(const Part *part) {
     return metric_traits(role_of(part))->is_bytes;
-}
-
-static double overlap_of(const Owner *a, const Owner *b) {
-    double overlap = 0;
-    for (int i = 0; i < a->origin_count; i++)
-        for (int j = 0; j < b->origin_count; j++)
-            overlap += a->origins[i].site == b->origins[j].site ? MIN(a->origins[i].share, b->origins[j].share) : 0;
-    /* A count that children inherit grows far faster than its line does. */
-    bool same_top = a->origin_count && b->origin_count && a->origins[0].site == b->origins[0].site;
-    return same_top ? MAX(overlap, LEAST_OVERLAP) : overlap;
-}
-
-bool owners_share_lines(const Owner *a, const Owner *b) {
-    return overlap_of(a, b) >= LEAST_OVERLAP;
 }
 
 bool owners_share_holder(const Owner *a, const Owner *b) {
@@ -151,7 +135,7 @@ static Cause *closest_cause(const Part *part, Cause **causes, size_t count) {
         for (guint j = 0; !is_split_from && (other = cause_part(causes[i], j)); j++) {
             Link link = link_between(part, other);
             double amount =
-                link == LINK_LINES ? overlap_of(part->owner, other->owner) : is_bytes(other) * other->owner->rate;
+                link == LINK_LINES ? owners_overlap(part->owner, other->owner) : is_bytes(other) * other->owner->rate;
             if (link > surest || (link && link == surest && amount > most)) {
                 closest = causes[i];
                 surest = link;

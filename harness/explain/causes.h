@@ -21,8 +21,6 @@ void causes_join(GArray *parts, GPtrArray *causes);
 void levels_join(const Ruling *rulings, size_t count, GPtrArray *causes);
 Cause *cause_new(void);
 void cause_free(Cause *cause);
-/* Whether two owners allocate enough of their growth on the same lines to have one cause. */
-bool owners_share_lines(const Owner *a, const Owner *b);
 bool owners_share_holder(const Owner *a, const Owner *b);
 /* How long a part takes, by itself, to use up what is left: in seconds where it has them. Infinite if it never does. */
 double part_time_left(const Part *part);

@@ -105,6 +105,10 @@ static inline bool owner_is_excused(const Owner *owner) {
     return owner->bound.kind == BOUND_SUPPRESSION || owner->bound.kind == BOUND_OBSERVER;
 }
 
+/* The share of their growth that two owners allocate on the same lines, and whether that is enough for one cause. */
+double owners_overlap(const Owner *a, const Owner *b);
+bool owners_share_lines(const Owner *a, const Owner *b);
+
 /* What the exact total does in a stretch. Positions and rates are on the stretch's axis. */
 typedef struct {
     Trend trend;

@@ -9,6 +9,22 @@
 static const double STORE_ERROR = 4;
 /* For a line to be worth a look, as a share of its owner. */
 static const double LEAST_ORIGIN = 0.02;
+/* The share of their growth that two owners must allocate on the same lines. */
+static const double LEAST_OVERLAP = 0.1;
+
+double owners_overlap(const Owner *a, const Owner *b) {
+    double overlap = 0;
+    for (int i = 0; i < a->origin_count; i++)
+        for (int j = 0; j < b->origin_count; j++)
+            overlap += a->origins[i].site == b->origins[j].site ? MIN(a->origins[i].share, b->origins[j].share) : 0;
+    /* A count that children inherit grows far faster than its line does. */
+    bool same_top = a->origin_count && b->origin_count && a->origins[0].site == b->origins[0].site;
+    return same_top ? MAX(overlap, LEAST_OVERLAP) : overlap;
+}
+
+bool owners_share_lines(const Owner *a, const Owner *b) {
+    return owners_overlap(a, b) >= LEAST_OVERLAP;
+}
 
 Share *division_add(Division *division, Owner owner) {
     Share *share = g_new(Share, 1);

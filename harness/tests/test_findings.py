@@ -98,6 +98,14 @@ class Joining(Findings):
         self.assert_is(row, metric="fds", capacity="1024")
         self.assertIn("clone", row["advice"])
 
+    def test_a_mapping_that_is_shared_fills_the_host_once(self):
+        def forecast(mapped_on, resident):
+            rank = Rank().grows("host.shared", 128 * KIB, line(5)).grows("host.mapped", 128 * KIB, mapped_on)
+            return float(self.answer(rank.grows("host.anon", resident))[0]["exhausted_at"])
+
+        self.assert_near(forecast(line(5), 0), 128 * GIB / (128 * KIB), 0.02)
+        self.assert_near(forecast(line(9), 128 * KIB), 128 * GIB / (256 * KIB), 0.02)
+
     def test_independent_causes_are_ordered_by_what_runs_out_first(self):
         rank = keeps_tensors().grows("host.heap", 500 * KIB, line(20)).grows("fds", 1, line(30))
         for limit, order in ((1024, "fds device0.allocated host.heap"), (2**20, "device0.allocated host.heap fds")):
