@@ -54,9 +54,10 @@ EXPORT void memcurve_agent_end_lines(void);
 /* Copies a frame's variables, whose names are given in the order of their slots, into a dict. */
 EXPORT void memcurve_agent_copy_variables(PyObject *frame, PyObject *names, PyObject *copy);
 
-/* references.c. Whether a getset descriptor, whose objects have so many bytes, has a setter. */
+/* python.c. Whether a getset descriptor, whose objects have so many bytes, has a setter. */
 EXPORT long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes);
-/* Adds a function to those whose references the next watch of lines looks at. `names` are its variables,
+
+/* references.c. Adds a function to those whose references the next watch of lines looks at. `names` are its variables,
  * by their slots or else in `globals`. When the watch ends, `result` gains five items for each suspect: the code, the
  * line, the variable, the first code that the line called or None, and the object or None if that has gone. */
 EXPORT void memcurve_agent_watch_references(PyObject *result, PyObject *code, PyObject *names, PyObject *globals);

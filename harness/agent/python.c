@@ -11,7 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "python_api.h"
+#include "helper.h"
 #include "stacks.h"
 
 enum {
@@ -294,4 +294,10 @@ size_t python_string(uintptr_t string, char *text, size_t room) {
                              (uint32_t)(width == 1 ? field(data + i, 0, 1) : field(data + i * width, 0, width)));
     text[used] = '\0';
     return used + 1;
+}
+
+long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes) {
+    /* Its last field leads to a PyGetSetDef. */
+    const struct { void *name, *get, *set; } *definition = *(void **)((char *)descriptor + bytes - sizeof(void *));
+    return definition->set != NULL;
 }

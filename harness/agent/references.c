@@ -51,12 +51,6 @@ static struct {
     PyObject *result;
 } watch;
 
-long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes) {
-    /* Its last field leads to a PyGetSetDef. */
-    const struct { void *name, *get, *set; } *definition = *(void **)((char *)descriptor + bytes - sizeof(void *));
-    return definition->set != NULL;
-}
-
 void memcurve_agent_watch_references(PyObject *result, PyObject *code, PyObject *names, PyObject *globals) {
     if (watch.function_count == MAX_FUNCTIONS)
         return;

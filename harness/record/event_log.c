@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "model/package.h"
@@ -48,8 +47,8 @@ void event_log_free(EventLog *log) {
 }
 
 void event_log_withdraw(EventLog *log) {
-    if (log->file && log->file->descriptor >= 0)
-        unlink(log->file->path);
+    if (log->file)
+        appender_withdraw(log->file);
     event_log_free(log);
 }
 

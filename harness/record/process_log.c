@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "model/phase.h"
@@ -79,8 +78,7 @@ void process_log_free(ProcessLog *log) {
 }
 
 void process_log_withdraw(ProcessLog *log) {
-    if (log->file->descriptor >= 0)
-        unlink(log->file->path);
+    appender_withdraw(log->file);
     process_log_free(log);
 }
 

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "model/phase.h"
 #include "record/naming.h"
@@ -63,11 +62,6 @@ void rank_log_free(RankLog *log) {
     g_free(log);
 }
 
-static void withdraw(const Appender *appender) {
-    if (appender->descriptor >= 0)
-        unlink(appender->path);
-}
-
 void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
     g_autofree char *written = NULL;
     if (log->curves->descriptor >= 0)
@@ -78,7 +72,7 @@ void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
         if (g_ascii_isdigit(*line) && strchr(line, ','))
             g_string_append_printf(moved->rows, "%s\n", strchr(line, ','));
     appender_flush(moved);
-    withdraw(log->curves);
+    appender_withdraw(log->curves);
     appender_free(log->curves);
     log->curves = moved;
     log->rank = NO_RANK;
@@ -87,9 +81,9 @@ void rank_log_become_launcher(RankLog *log, const char *folder, int watcher) {
     g_clear_pointer(&log->processes, process_log_withdraw);
     const StackWriter *writer = log->sites->writer;
     if (writer) {
-        withdraw(writer->frames);
-        withdraw(writer->stacks);
-        withdraw(writer->bytes);
+        appender_withdraw(writer->frames);
+        appender_withdraw(writer->stacks);
+        appender_withdraw(writer->bytes);
     }
     g_clear_pointer(&log->sites, site_log_free);
 }

@@ -83,6 +83,11 @@ char *writer_in_memory(const char *path, const char *rest) {
     return NULL;
 }
 
+void appender_withdraw(const Appender *appender) {
+    if (appender->descriptor >= 0)
+        unlink(appender->path);
+}
+
 void appender_free(Appender *appender) {
     if (appender->descriptor >= 0)
         close(appender->descriptor);

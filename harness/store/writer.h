@@ -23,6 +23,8 @@ typedef struct {
 Appender *appender_new(char *path, const char *header);
 /* Creates the file if need be. It never takes over one that is there: the rows then wait for the next flush. */
 void appender_flush(Appender *appender);
+/* Removes the file, if this appender has made it. */
+void appender_withdraw(const Appender *appender);
 void appender_free(Appender *appender);
 
 /* A path to a copy in memory, for this process's lifetime, of the file at `path` (optional) with `rest` after it.

@@ -8,13 +8,18 @@ from . import _agent
 
 LIBRARY_FOLDERS = ("/site-packages/", "/dist-packages/")
 NAMES_IN_AN_EVENT = 40
-_namespace_of = vars(type(sys))["__dict__"].__get__  # asking a lazy module for an attribute would load it
+_read_namespace = vars(type(sys))["__dict__"].__get__
 
 _told: set[str] = set()
 
 
+def namespace_of_module(module: object) -> dict[str, object] | None:
+    """Asking a lazy module for an attribute would load it. None if this is no module."""
+    return _read_namespace(module) if issubclass(type(module), type(sys)) else None
+
+
 def _folder_of(module: object) -> str:
-    file = _namespace_of(module).get("__file__") if issubclass(type(module), type(sys)) else None
+    file = (namespace_of_module(module) or {}).get("__file__")
     for folder in LIBRARY_FOLDERS if type(file) is str else ():
         before, found, _ = str(file).rpartition(folder)
         if found:

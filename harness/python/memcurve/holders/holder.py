@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 
+from .._packages import namespace_of_module
 from . import ownership, paths
 from .growth import HOST
-from .objects import members_of, module_of, namespace_of_module
+from .objects import members_of, module_of
 from .standard import FunctionType, MethodType
 
 TYPE_CHECKING = False

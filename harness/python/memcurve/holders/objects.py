@@ -10,6 +10,7 @@ import sys
 
 from .. import _agent
 from .._errors import pass_on
+from .._packages import namespace_of_module
 from . import frames, ownership
 from .paths import BASE, CLOSURE, CONSTANT_KEY, DEFAULT, HIDDEN_KEY, INNER, KEY, KEYWORD, PAUSED
 from .sampling import MOST_READ, Column, choose, stride_for
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 bases_of = type.__dict__["__mro__"].__get__
 members_of = type.__dict__["__dict__"].__get__
 name_of = type.__dict__["__name__"].__get__
-_module_namespace = members_of(ModuleType)["__dict__"].__get__
 
 HEADER_BYTES, HAS_HEADER = 16, 1 << 14  # the collector's, before each object of a type with that flag
 ATTRIBUTES_BYTES = 64
@@ -66,10 +66,6 @@ def module_of(kind: type) -> str:
         pass_on(error)
         return ""
     return module if type(module) is str else ""
-
-
-def namespace_of_module(module: object) -> dict[str, object] | None:
-    return _module_namespace(module) if issubclass(type(module), ModuleType) else None
 
 
 class Plan:
@@ -184,7 +180,7 @@ class Reader:
         if plan.container is dict and dict.__contains__(value, "__builtins__"):
             return self._meet_globals(value)
         if issubclass(kind, ModuleType):
-            return self._meet_globals(_module_namespace(value))
+            return self._meet_globals(namespace_of_module(value) or {})
         if issubclass(kind, type):
             return self._of_class(value)
         if plan.name in RESUMABLE and module_of(kind) == "builtins":

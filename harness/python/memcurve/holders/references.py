@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 
 from .. import _agent
+from .._packages import namespace_of_module
 from . import frames, ownership
-from .objects import members_of, module_of, namespace_of_module
+from .objects import members_of, module_of
 from .source import callee_of
 from .standard import BuiltinFunctionType, FunctionType, ModuleType, gc
 from .trace import LINE_S

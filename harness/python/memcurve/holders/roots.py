@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 
+from .._packages import namespace_of_module
 from . import frames, offered, ownership
-from .objects import bases_of, members_of, name_of, namespace_of_module
+from .objects import bases_of, members_of, name_of
 from .paths import Root
 from .standard import FunctionType
 

@@ -6,8 +6,8 @@ import sys
 from time import thread_time
 
 from .._errors import pass_on
+from .._packages import namespace_of_module
 from . import ownership
-from .objects import namespace_of_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
