@@ -146,6 +146,16 @@ static Cause *closest_cause(const Part *part, Cause **causes, size_t count) {
     return closest;
 }
 
+/* An allocator's slack leads only where it is most of all. Resident memory moves by chance too, so there it must also
+ * be more than a healthy job wanders by. */
+static bool is_lesser_slack(const Part *part, const Part *other) {
+    const Account *account = part->ruling->account;
+    double gain = account->growth.gain * part->owner->rate / account_rate(account);
+    bool may_be_chance = role_of(part) == ROLE_RESIDENT && gain <= metric_traits(ROLE_RESIDENT)->wander;
+    return part->owner->is_slack &&
+           (part->owner->rate <= other->owner->rate || (may_be_chance && !other->owner->is_slack));
+}
+
 /* Whether the part is only what another part of its cause brings along. */
 static bool is_effect_in(const Part *part, const Cause *cause) {
     const Part *other = NULL;
@@ -153,9 +163,8 @@ static bool is_effect_in(const Part *part, const Cause *cause) {
         if (other == part || other->topic != TOPIC_GROWTH || other->owner->inner)
             continue;
         bool is_brought = (role_of(other) == ROLE_PROCESSES || runs_in(part, other)) && is_bytes(part);
-        /* A store's mappings are mostly untouched, and an allocator's slack leads only where it is most of all. */
-        bool is_lesser =
-            (part->owner->store && other < part) || (part->owner->is_slack && part->owner->rate <= other->owner->rate);
+        /* A store's mappings are mostly untouched. */
+        bool is_lesser = (part->owner->store && other < part) || is_lesser_slack(part, other);
         if (is_brought || is_lesser || (is_bookkeeping(part, other) && !(other > part && is_bookkeeping(other, part))))
             return true;
     }

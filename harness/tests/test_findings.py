@@ -98,6 +98,11 @@ class Joining(Findings):
         self.assert_is(row, metric="fds", capacity="1024")
         self.assertIn("clone", row["advice"])
 
+    def test_what_malloc_holds_free_leads_a_leak_only_beyond_chance(self):
+        for free, kind in ((60 * KIB, "live-heap"), (600 * KIB, "malloc-retention")):
+            (row,) = self.answer(Rank().grows("host.heap", 20 * KIB, line(5)).grows("host.free", free))
+            self.assert_is(row, kind=kind, site="/job/train.py:5")
+
     def test_a_mapping_that_is_shared_fills_the_host_once(self):
         def forecast(mapped_on, resident):
             rank = Rank().grows("host.shared", 128 * KIB, line(5)).grows("host.mapped", 128 * KIB, mapped_on)
