@@ -15,14 +15,21 @@
 
 #include "memcurve.h"
 
-enum { STACK_BYTES = 1 << 20, LONGEST_WAIT_MS = 2000, NS_IN_MS = 1000000, NS_IN_S = 1000000000 };
+enum { STACK_BYTES = 1 << 20, NS_IN_MS = 1000000, NS_IN_S = 1000000000 };
 
 static void wait_while(uint32_t *word, uint32_t value, int64_t ns) {
     struct timespec time = {ns / NS_IN_S, ns % NS_IN_S};
     syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, ns < 0 ? NULL : &time);
 }
 
-static void wake(uint32_t *word) {
+void helper_wait_while(uint32_t *word, uint32_t value, int64_t deadline_ns) {
+    int saved_errno = errno;
+    for (int64_t left_ns = 0; ACQUIRE(*word) == value && (left_ns = deadline_ns - agent_now_ns()) > 0;)
+        wait_while(word, value, left_ns);
+    errno = saved_errno;
+}
+
+void helper_wake(uint32_t *word) {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
@@ -51,14 +58,20 @@ static bool serve(uint32_t reasons) {
         return true;
     long answer = 0;
     bool is_done = true;
+    /* No hook is to hear of a task, nor slow it down. */
+    if (py.PyThreadState_EnterTracing)
+        py.PyThreadState_EnterTracing(py.PyThreadState_Get());
     if (reasons & ASKED_FOR_POOLS) {
         is_done = run_task(TASK_POOLS, reasons, &answer);
         STORE(helper->pools_due_ns, agent_now_ns() + answer * NS_IN_MS);
     }
     if (is_done && reasons & (ASKED_AT_STEP | ASKED_BETWEEN_STEPS | ASKED_AT_TURN)) {
         is_done = run_task(TASK_SEARCH, reasons, &answer);
+        standstill_end();
         STORE(agent->rises.stride, (uint32_t)answer);
     }
+    if (py.PyThreadState_LeaveTracing)
+        py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
     agent_unlock(&helper->is_serving);
     return is_done;
 }
@@ -69,13 +82,9 @@ static bool serve_on_jobs_thread(uint32_t reasons) {
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &mask);
-    if (py.PyThreadState_EnterTracing)
-        py.PyThreadState_EnterTracing(py.PyThreadState_Get());
     heap_set_aside(true);
     bool is_done = serve(reasons | (LOAD(agent->helper.job_has_threads) ? 0 : ASKED_ALONE));
     heap_set_aside(false);
-    if (py.PyThreadState_LeaveTracing)
-        py.PyThreadState_LeaveTracing(py.PyThreadState_Get());
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return is_done;
 }
@@ -94,6 +103,12 @@ static int64_t longest_sleep_ns(const Helper *helper) {
     return !LOAD(helper->tasks[TASK_POOLS]) ? -1 : ns > 0 ? ns : least_ns;
 }
 
+/* Whether the interpreter has only one other thread, which waits at its mark. */
+static bool is_alone(uint32_t reasons) {
+    void *second = py.PyThreadState_Next(hooks_first_thread());
+    return reasons & (ASKED_AT_STEP | ASKED_AT_TURN) && !(second && py.PyThreadState_Next(second));
+}
+
 static void *run_helper(void *unused) {
     Helper *helper = &agent->helper;
     heap_set_aside(true);
@@ -103,13 +118,13 @@ static void *run_helper(void *unused) {
         reasons = take_reasons(helper) | (pools_are_due(helper, LOAD(agent_channel->tick)) ? ASKED_FOR_POOLS : 0);
         if (reasons && !(reasons & ASKED_TO_LEAVE)) {
             int state = py.PyGILState_Ensure();
-            serve(reasons);
+            serve(reasons | (is_alone(reasons) ? ASKED_ALONE : 0));
             py.PyErr_Clear(); /* no handler runs here, so it is none of the job's */
             py.PyGILState_Release(state);
         }
         if (reasons & (ASKED_AT_STEP | ASKED_AT_TURN | ASKED_TO_LEAVE)) {
             ADD(helper->marks_served, 1);
-            wake(&helper->marks_served);
+            helper_wake(&helper->marks_served);
         }
     }
     return NULL;
@@ -150,7 +165,7 @@ void helper_note_thread(void) {
 
 static void ask_helper(Helper *helper, uint32_t reasons) {
     __atomic_or_fetch(&helper->reasons, reasons, __ATOMIC_ACQ_REL);
-    wake(&helper->reasons);
+    helper_wake(&helper->reasons);
 }
 
 void memcurve_agent_dismiss_helper(void) {
@@ -160,7 +175,7 @@ void memcurve_agent_dismiss_helper(void) {
     int saved_errno = errno;
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += LONGEST_WAIT_MS / 1000;
+    deadline.tv_sec += LONGEST_WAIT_NS / NS_IN_S;
     ask_helper(helper, ASKED_TO_LEAVE);
     if (LOAD(helper->has_thread) && pthread_timedjoin_np(helper->thread, NULL, &deadline) == 0) {
         /* The kernel counts a thread for a moment after it can be joined. */
@@ -210,7 +225,7 @@ static void wait_for_helper(Helper *helper, uint32_t reasons) {
     void *state = py.PyEval_SaveThread();
     uint32_t served = ACQUIRE(helper->marks_served);
     ask_helper(helper, reasons);
-    wait_while(&helper->marks_served, served, (int64_t)LONGEST_WAIT_MS * NS_IN_MS);
+    helper_wait_while(&helper->marks_served, served, agent_now_ns() + LONGEST_WAIT_NS);
     py.PyEval_RestoreThread(state);
 }
 
@@ -237,5 +252,5 @@ void memcurve_agent_set_task(Task task, PyObject *function) {
     STORE(helper->has_tasks, helper->tasks[TASK_SEARCH] || helper->tasks[TASK_POOLS]);
     if (function && (task == TASK_POOLS || memcurve_agent_read("threads") != 1))
         helper_note_thread();
-    wake(&helper->reasons);
+    helper_wake(&helper->reasons);
 }

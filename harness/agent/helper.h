@@ -28,6 +28,36 @@ EXPORT void memcurve_agent_mark(int request, const char *name, int64_t count);
 EXPORT void memcurve_agent_dismiss_helper(void);
 EXPORT void memcurve_agent_recall_helper(void);
 
+/* So long at most does a thread of the job's wait for the helper, in case that needs something which the thread has. */
+#define LONGEST_WAIT_NS 2000000000LL
+/* Without the GIL: until the word has changed, or agent_now_ns() has reached the deadline. */
+void helper_wait_while(uint32_t *word, uint32_t value, int64_t deadline_ns);
+void helper_wake(uint32_t *word);
+
+/* standstill.c. Holds the job's other threads until the task returns, and says whether it has them all. */
+EXPORT int64_t memcurve_agent_hold_threads(void);
+void standstill_wait(void);
+void standstill_end(void);
+
+/* hooks.c. The newest thread comes first. */
+void *hooks_first_thread(void);
+bool hooks_are_taken(HookKind kind, PyHook *ours);
+/* Returns whether that has reached every thread. */
+bool hooks_set(HookKind kind, PyHook *ours, bool is_on);
+
+/* resizing.c: to be called before the job runs on with a hook of ours. */
+void resizing_guard(void);
+
+/* borrowed.c. Not every object can be borrowed, and one that is not counts as gone. */
+typedef uint16_t LoanNumber;
+enum { NO_LOAN };
+LoanNumber borrowed_begin(PyObject *object);
+/* To be called before borrowed_object(), whenever the job has run. */
+void borrowed_check(void);
+/* NULL once the object has gone. */
+PyObject *borrowed_object(LoanNumber number);
+void borrowed_end(LoanNumber number);
+
 /* rises.c: each returns the reasons to call the search now, or 0. They need no GIL. */
 void rises_start(void);
 uint32_t rises_at_step(void);
@@ -51,6 +81,8 @@ EXPORT int64_t memcurve_agent_watch_lines(PyObject *sightings, int64_t most_line
 /* How many of those are left. Negative once the watch is over: -1 less that many. */
 EXPORT int64_t memcurve_agent_lines_left(void);
 EXPORT void memcurve_agent_end_lines(void);
+/* Has each line wait for the end of a standstill, whether or not lines are watched. */
+void lines_hold(bool is_on);
 /* Copies a frame's variables, whose names are given in the order of their slots, into a dict. */
 EXPORT void memcurve_agent_copy_variables(PyObject *frame, PyObject *names, PyObject *copy);
 
@@ -58,7 +90,7 @@ EXPORT void memcurve_agent_copy_variables(PyObject *frame, PyObject *names, PyOb
 EXPORT long memcurve_agent_is_settable(PyObject *descriptor, size_t bytes);
 
 /* references.c. Adds a function to those whose references the next watch of lines looks at. `names` are its variables,
- * by their slots or else in `globals`. When the watch ends, `result` gains five items for each suspect: the code, the
+ * by their slots or else in `globals`. At end_lines(), `result` gains five items for each suspect: the code, the
  * line, the variable, the first code that the line called or None, and the object or None if that has gone. */
 EXPORT void memcurve_agent_watch_references(PyObject *result, PyObject *code, PyObject *names, PyObject *globals);
 bool references_are_watched(void);

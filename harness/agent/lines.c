@@ -1,8 +1,7 @@
 /* Watches a Python job's lines for a moment, to see after which of them a holder has grown.
  *
- * The interpreter calls a function of ours after each line. That function is in C and has no object, so sys.gettrace()
- * gives None, it takes no frame and copies no variable, and no signal handler runs inside it. A thread has room for one
- * such function, so there is no watch beside a debugger or a measurement of coverage. */
+ * The interpreter calls a trace function of ours after each line. A thread has room for one, so there is no watch
+ * beside a debugger or a measurement of coverage. */
 #include "helper.h"
 
 enum { EVENT_CALL = 0, EVENT_LINE = 2, EVENT_RETURN = 3 };
@@ -19,7 +18,8 @@ typedef enum {
 typedef struct {
     ProbeKind kind;
     int holder;
-    PyObject *object, *key;
+    LoanNumber container;
+    PyObject *place, *key; /* both are held; the first is the code or the file, for the kinds without a container */
     ssize_t slot;
     uintptr_t reading;
     bool has_reading;
@@ -32,53 +32,48 @@ static struct {
     PyObject *sightings; /* NULL while there is no watch */
     int64_t looks_left;
     const void *last_thread, *newest_thread;
+    bool holds_threads;
 } watch;
 
-static PyTracer on_event;
+static PyHook on_event;
 
-static void *first_thread(void) {
-    return py.PyInterpreterState_ThreadHead(py.PyInterpreterState_Get());
+static void trace_all_threads(void) {
+    void *newest = hooks_first_thread();
+    resizing_guard();
+    hooks_set(HOOK_TRACE, on_event, true);
+    watch.newest_thread = python_thread_is_made(newest) ? newest : NULL; /* or else the next line tries again */
 }
 
-static bool has_other_tracer(void) {
-    for (void *thread = first_thread(); thread; thread = py.PyThreadState_Next(thread))
-        if (python_tracer_of(thread) && python_tracer_of(thread) != on_event)
-            return true;
-    return false;
-}
-
-static void set_tracers(PyTracer *tracer) {
-    watch.newest_thread = first_thread();
-    for (void *thread = first_thread(); thread && py.set_tracer_of; thread = py.PyThreadState_Next(thread)) {
-        if (!python_thread_is_made(thread))
-            watch.newest_thread = NULL; /* the next line tries again */
-        else if (python_tracer_of(thread) == (tracer ? NULL : on_event) && py.set_tracer_of(thread, tracer, NULL) != 0)
-            py.PyErr_Clear(); /* an audit hook has refused */
-    }
-    if (!py.set_tracer_of && py.PyEval_SetTraceAllThreads && !has_other_tracer())
-        py.PyEval_SetTraceAllThreads(tracer, NULL);
-}
-
-/* Letting go may run the job's finalizers, so the table is in order before that. */
 static void drop_probes(int holder) {
     for (int i = watch.count; i-- > 0;) {
-        if (i >= watch.count || (holder >= 0 && watch.probes[i].holder != holder))
+        if (holder >= 0 && watch.probes[i].holder != holder)
             continue;
         Probe probe = watch.probes[i];
         watch.probes[i] = watch.probes[--watch.count];
-        py.Py_DecRef(probe.object);
+        borrowed_end(probe.container);
+        py.Py_DecRef(probe.place);
         py.Py_DecRef(probe.key);
     }
 }
 
-void memcurve_agent_end_lines(void) {
+static void stop_tracing(void) {
     PyObject *sightings = watch.sightings;
     watch.sightings = NULL;
-    if (sightings)
-        set_tracers(NULL);
+    if (sightings && !watch.holds_threads)
+        hooks_set(HOOK_TRACE, on_event, false);
     drop_probes(-1);
-    references_end();
     py.Py_DecRef(sightings);
+}
+
+void lines_hold(bool is_on) {
+    watch.holds_threads = is_on;
+    if (is_on || !watch.sightings)
+        hooks_set(HOOK_TRACE, on_event, is_on);
+}
+
+void memcurve_agent_end_lines(void) {
+    stop_tracing();
+    references_end();
 }
 
 /* A number that changes when a value is replaced, and when a text is added to in place. */
@@ -94,7 +89,7 @@ static uintptr_t stamp(const PyObject *value) {
 static bool read_variable(const Probe *probe, PyObject *frame, uintptr_t *reading) {
     PyObject *code = py.PyFrame_GetCode(frame);
     py.Py_DecRef(code);
-    PyObject *value = code == probe->object ? python_variable(frame, probe->key, probe->slot) : NULL;
+    PyObject *value = code == probe->place ? python_variable(frame, probe->key, probe->slot) : NULL;
     *reading = stamp(value);
     py.Py_DecRef(value);
     return value != NULL;
@@ -104,7 +99,7 @@ static bool has_just_run(const Probe *probe, PyObject *frame, int event) {
     if (event == EVENT_CALL || thread_state.python_line != probe->slot)
         return false;
     PyObject *code = py.PyFrame_GetCode(frame), *file = py.PyObject_GetAttrString(code, "co_filename");
-    bool is_same = file && py.PyUnicode_Compare(file, probe->object) == 0;
+    bool is_same = file && py.PyUnicode_Compare(file, probe->place) == 0;
     if (!file)
         py.PyErr_Clear();
     py.Py_DecRef(file);
@@ -112,8 +107,8 @@ static bool has_just_run(const Probe *probe, PyObject *frame, int event) {
     return is_same;
 }
 
-static bool read_probe(const Probe *probe, PyObject *frame, int event, uintptr_t *reading) {
-    PyObject *object = probe->object, *value = NULL;
+static bool read_probe(const Probe *probe, PyObject *object, PyObject *frame, int event, uintptr_t *reading) {
+    PyObject *value = NULL;
     *reading = 0;
     watch.looks_left--;
     switch (probe->kind) {
@@ -172,14 +167,15 @@ static void note_sighting(int holder, Sighting sighting, PyObject *frame, int ev
 
 /* Returns whether the probe's holder needs no more watching. */
 static bool look(Probe *probe, PyObject *frame, int event) {
-    if (probe->object->references == 1) {
+    PyObject *object = probe->place ? probe->place : borrowed_object(probe->container);
+    if (!object) {
         if (probe->kind == PROBE_LENGTH)
             note_sighting(probe->holder, SIGHTING_REPLACED, frame, event);
         return true;
     }
     uintptr_t before = probe->reading, after = 0;
     bool had_reading = probe->has_reading;
-    if (!read_probe(probe, frame, event, &after))
+    if (!read_probe(probe, object, frame, event, &after))
         return false;
     probe->reading = after;
     probe->has_reading = true;
@@ -202,12 +198,15 @@ static void remember_line(PyObject *frame, int event) {
 }
 
 static int on_event(PyObject *self, PyObject *frame, int event, PyObject *argument) {
+    standstill_wait();
     if (!watch.sightings) {
         py.PyEval_SetTrace(NULL, NULL);
         return 0;
     }
     if (thread_state.is_aside || (event != EVENT_CALL && event != EVENT_LINE && event != EVENT_RETURN))
         return 0;
+    resizing_guard();
+    borrowed_check();
     for (int i = 0; i < watch.count; i++) {
         int holder = watch.probes[i].holder;
         if (look(&watch.probes[i], frame, event))
@@ -219,23 +218,27 @@ static int on_event(PyObject *self, PyObject *frame, int event, PyObject *argume
     watch.last_thread = &thread_state;
     watch.looks_left -= LOOKS_IN_A_LINE;
     if (!(watch.count || references_are_watched()) || watch.looks_left <= 0)
-        memcurve_agent_end_lines();
-    else if (first_thread() != watch.newest_thread)
-        set_tracers(on_event);
+        stop_tracing();
+    else if (hooks_first_thread() != watch.newest_thread)
+        trace_all_threads();
     return 0;
 }
 
 void memcurve_agent_add_probe(int holder, ProbeKind kind, PyObject *object, PyObject *key, ssize_t slot) {
     if (watch.count == MAX_PROBES || holder >= MAX_HOLDERS)
         return;
-    py.Py_IncRef(object);
+    Probe probe = {.kind = kind, .holder = holder, .key = key, .slot = slot};
+    if (kind == PROBE_VARIABLE || kind == PROBE_LINE)
+        py.Py_IncRef(probe.place = object);
+    else if (!python_has_layout() || (probe.container = borrowed_begin(object)) == NO_LOAN)
+        return;
     py.Py_IncRef(key);
-    watch.probes[watch.count++] = (Probe){.kind = kind, .holder = holder, .object = object, .key = key, .slot = slot};
+    watch.probes[watch.count++] = probe;
     watch.sighted[holder] = 0;
 }
 
 int64_t memcurve_agent_watch_lines(PyObject *sightings, int64_t most_lines) {
-    if (!(watch.count || references_are_watched()) || !python_has_layout() || has_other_tracer()) {
+    if (!(watch.count || references_are_watched()) || !python_has_layout() || hooks_are_taken(HOOK_TRACE, on_event)) {
         memcurve_agent_end_lines();
         return false;
     }
@@ -243,7 +246,7 @@ int64_t memcurve_agent_watch_lines(PyObject *sightings, int64_t most_lines) {
     watch.sightings = sightings;
     watch.looks_left = most_lines * LOOKS_IN_A_LINE;
     watch.last_thread = NULL;
-    set_tracers(on_event);
+    trace_all_threads();
     return true;
 }
 

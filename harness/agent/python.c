@@ -133,8 +133,8 @@ bool python_thread_is_made(const void *thread) {
            __atomic_load_n((void *const *)((const char *)thread + python.layout->top), __ATOMIC_ACQUIRE);
 }
 
-PyTracer *python_tracer_of(const void *thread) {
-    return *(PyTracer *const *)((const char *)thread + python.layout->tracer);
+PyHook *python_hook_of(const void *thread, HookKind kind) {
+    return ((PyHook *const *)((const char *)thread + python.layout->tracer))[(int)kind - HOOK_TRACE];
 }
 
 /* Before 3.12 the interpreter only offers to fill the frame's own dict, which the job would see. */

@@ -23,7 +23,8 @@ bool python_api_find(void) {
     FOR_EACH_NEWER_PYTHON_FUNCTION(FIND_NEWER)
     FOR_EACH_PYTHON_OBJECT(FIND_OBJECT)
     py.none = find("_Py_NoneStruct", &has_needed);
-    py.set_tracer_of = (__typeof__(py.set_tracer_of))dlsym(RTLD_DEFAULT, "_PyEval_SetTrace");
+    py.set_hook_of[HOOK_PROFILE] = (__typeof__(*py.set_hook_of))dlsym(RTLD_DEFAULT, "_PyEval_SetProfile");
+    py.set_hook_of[HOOK_TRACE] = (__typeof__(*py.set_hook_of))dlsym(RTLD_DEFAULT, "_PyEval_SetTrace");
     dlerror();
     return has_needed;
 }

@@ -22,7 +22,14 @@ typedef struct {
     const char *doc;
 } PyMethodDef;
 
-typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argument);
+typedef int PyHook(PyObject *self, PyObject *frame, int event, PyObject *argument);
+typedef enum { HOOK_PROFILE, HOOK_TRACE, HOOK_KINDS } HookKind; /* in the order of a thread's fields */
+
+typedef struct {
+    void *context, *malloc, *calloc;
+    void *(*realloc)(void *context, void *block, size_t bytes);
+    void (*free)(void *context, void *block);
+} PyAllocator;
 
 /* Each is a type, a name and its parameters. */
 #define FOR_EACH_PYTHON_FUNCTION(DO)                                                                                   \
@@ -38,7 +45,14 @@ typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argum
     DO(void, PyGILState_Release, (int))                                                                                \
     DO(void *, PyEval_SaveThread, (void))                                                                              \
     DO(void, PyEval_RestoreThread, (void *))                                                                           \
-    DO(void, PyEval_SetTrace, (PyTracer *, PyObject *))                                                                \
+    DO(void, PyEval_SetTrace, (PyHook *, PyObject *))                                                                  \
+    DO(void, PyEval_SetProfile, (PyHook *, PyObject *))                                                                \
+    DO(void, PyMem_GetAllocator, (int, PyAllocator *))                                                                 \
+    DO(void, PyMem_SetAllocator, (int, PyAllocator *))                                                                 \
+    DO(void, PyObject_Free, (void *))                                                                                  \
+    DO(void, PyObject_GC_Del, (void *))                                                                                \
+    DO(PyObject *, PyImport_GetModuleDict, (void))                                                                     \
+    DO(PyObject *, PyModule_GetDict, (PyObject *))                                                                     \
     DO(int, PyErr_CheckSignals, (void))                                                                                \
     DO(void, PyErr_Clear, (void))                                                                                      \
     DO(int, PyErr_ExceptionMatches, (PyObject *))                                                                      \
@@ -56,13 +70,14 @@ typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argum
     DO(PyObject *, PyList_GetItem, (PyObject *, ssize_t))                                                              \
     DO(int, PyList_Append, (PyObject *, PyObject *))                                                                   \
     DO(PyObject *, PyDict_GetItem, (PyObject *, PyObject *))                                                           \
+    DO(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                                                   \
     DO(int, PyDict_SetItem, (PyObject *, PyObject *, PyObject *))                                                      \
     DO(int, PyDict_Next, (PyObject *, ssize_t *, PyObject **, PyObject **))                                            \
     DO(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                                                 \
     DO(int, PyUnicode_Compare, (PyObject *, PyObject *))                                                               \
     DO(PyObject *, PyCell_Get, (PyObject *))
 
-/* These come with Python 3.9 or later, and one is gone again from 3.13. They may be NULL. */
+/* These come with Python 3.8 or later. They may be NULL. */
 #define FOR_EACH_NEWER_PYTHON_FUNCTION(DO)                                                                             \
     DO(void *, PyInterpreterState_Get, (void))                                                                         \
     DO(PyObject *, PyFrame_GetBack, (PyObject *))                                                                      \
@@ -71,9 +86,13 @@ typedef int PyTracer(PyObject *self, PyObject *frame, int event, PyObject *argum
     DO(PyObject *, PyFrame_GetVar, (PyObject *, PyObject *))                                                           \
     DO(void, PyThreadState_EnterTracing, (void *))                                                                     \
     DO(void, PyThreadState_LeaveTracing, (void *))                                                                     \
-    DO(void, PyEval_SetTraceAllThreads, (PyTracer *, PyObject *))
+    DO(int, PySys_Audit, (const char *, const char *, ...))                                                            \
+    DO(void, PyEval_SetProfileAllThreads, (PyHook *, PyObject *))                                                      \
+    DO(void, PyEval_SetTraceAllThreads, (PyHook *, PyObject *))
 
 #define FOR_EACH_PYTHON_OBJECT(DO)                                                                                     \
+    DO(PyType_Type)                                                                                                    \
+    DO(PyMethodDescr_Type)                                                                                             \
     DO(PyList_Type)                                                                                                    \
     DO(PyTuple_Type)                                                                                                   \
     DO(PyDict_Type)                                                                                                    \
@@ -87,7 +106,7 @@ typedef struct {
     FOR_EACH_PYTHON_FUNCTION(DECLARE_FUNCTION)
     FOR_EACH_NEWER_PYTHON_FUNCTION(DECLARE_FUNCTION)
     FOR_EACH_PYTHON_OBJECT(DECLARE_OBJECT)
-    int (*set_tracer_of)(void *thread, PyTracer *, PyObject *); /* NULL from 3.13 */
+    int (*set_hook_of[HOOK_KINDS])(void *thread, PyHook *, PyObject *); /* NULL from 3.13 */
     PyObject *none;
 } PythonApi;
 
@@ -99,7 +118,7 @@ bool python_api_find(void);
 /* python.c: what needs the interpreter's layout. All need the GIL. */
 bool python_has_layout(void);
 bool python_thread_is_made(const void *thread);
-PyTracer *python_tracer_of(const void *thread);
+PyHook *python_hook_of(const void *thread, HookKind kind);
 /* A new reference to the value of a frame's variable, which is the one at `slot`; NULL if it has none. */
 PyObject *python_variable(PyObject *frame, PyObject *name, ssize_t slot);
 

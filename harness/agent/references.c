@@ -1,9 +1,8 @@
 /* Finds a call that keeps a reference to what it is given, while lines are watched.
  *
  * After each line of a watched function, the objects near its variables are listed, each with the references to it that
- * those variables and containers do not explain. One that has gained such a reference is a suspect, and only from then
- * on is it held. It is let go at the first line after the others have let go. A line whose suspects all stay has leaked
- * them. */
+ * those variables and containers do not explain. One that has gained such a reference is a suspect. A line whose
+ * suspects all stay has leaked them. */
 #include <stddef.h>
 #include <string.h>
 
@@ -36,7 +35,7 @@ typedef struct {
 } Listing;
 
 typedef struct {
-    PyObject *object; /* NULL once it has been let go */
+    LoanNumber object; /* NO_LOAN once it is acquitted */
     PyObject *code, *name, *callee;
     int line;
 } Suspect;
@@ -112,7 +111,7 @@ static void list_objects(Listing *listing, const Watched *function, PyObject *fr
 
 static bool is_suspect(const PyObject *object) {
     for (int i = 0; i < watch.suspect_count; i++)
-        if (watch.suspects[i].object == object)
+        if (borrowed_object(watch.suspects[i].object) == object)
             return true;
     return false;
 }
@@ -123,31 +122,21 @@ static void find_suspects(Listing *before, const Listing *after, PyObject *code)
         if (!earlier || earlier->type != seen->type || seen->unexplained <= earlier->unexplained ||
             is_suspect(seen->object))
             continue;
-        py.Py_IncRef(seen->object);
         py.Py_IncRef(watch.callee);
         watch.suspects[watch.suspect_count++] =
-            (Suspect){seen->object, code, earlier->name, watch.callee, before->line};
+            (Suspect){borrowed_begin(seen->object), code, earlier->name, watch.callee, before->line};
     }
 }
 
-/* Letting go may run the job's finalizers, so the table is in order before that. */
-static void release_the_unkept(void) {
-    for (int i = 0; i < watch.suspect_count; i++) {
-        PyObject *object = watch.suspects[i].object;
-        if (object && (int32_t)object->references == 1) {
-            watch.suspects[i].object = NULL;
-            py.Py_DecRef(object);
-        }
-    }
-}
-
-/* A reference that seemed lost may turn up, as when a function has returned it in a container. */
+/* A reference that seemed lost may turn up, as when a function has returned it in a container. Without a listing, it
+ * only acquits those that have gone, before others take their place. */
 static void acquit(Listing *listing) {
-    for (int i = 0; i < watch.suspect_count; i++) {
-        Seen *seen = watch.suspects[i].object ? find_seen(listing, watch.suspects[i].object) : NULL;
-        if (seen && --seen->unexplained <= 0) { /* one is ours */
-            watch.suspects[i].object = NULL;
-            py.Py_DecRef(seen->object);
+    for (Suspect *suspect = watch.suspects; suspect < watch.suspects + watch.suspect_count; suspect++) {
+        const PyObject *object = borrowed_object(suspect->object);
+        const Seen *seen = object && listing ? find_seen(listing, object) : NULL;
+        if (!object || (seen && seen->unexplained <= 0)) {
+            borrowed_end(suspect->object);
+            suspect->object = NO_LOAN;
         }
     }
 }
@@ -171,7 +160,6 @@ static Listing *listing_of(const PyObject *frame) {
 
 int64_t references_look(PyObject *frame, bool is_call, bool is_return) {
     static Listing now;
-    release_the_unkept();
     PyObject *code = py.PyFrame_GetCode(frame);
     py.Py_DecRef(code);
     const Watched *function = watch.functions;
@@ -180,8 +168,10 @@ int64_t references_look(PyObject *frame, bool is_call, bool is_return) {
     bool is_watched = function < watch.functions + watch.function_count;
     if (is_call && !is_watched && !watch.callee)
         set_callee(code);
-    if (!is_watched)
+    if (!is_watched) {
+        acquit(NULL);
         return watch.suspect_count / LOOKS_FOR_AN_OBJECT;
+    }
     Listing *before = listing_of(frame);
     list_objects(&now, function, frame);
     acquit(&now);
@@ -196,7 +186,7 @@ int64_t references_look(PyObject *frame, bool is_call, bool is_return) {
 
 static void report(PyObject *result, const Suspect *suspect) {
     PyObject *line = py.PyLong_FromLong(suspect->line);
-    PyObject *const parts[] = {suspect->code, line, suspect->name, suspect->callee, suspect->object};
+    PyObject *const parts[] = {suspect->code, line, suspect->name, suspect->callee, borrowed_object(suspect->object)};
     for (size_t i = 0; i < sizeof parts / sizeof(PyObject *); i++)
         py.PyList_Append(result, parts[i] ? parts[i] : py.none);
     py.PyErr_Clear();
@@ -209,12 +199,12 @@ void references_end(void) {
     int functions = watch.function_count, suspects = watch.suspect_count;
     watch.result = NULL;
     watch.function_count = 0;
-    release_the_unkept();
+    borrowed_check();
     watch.suspect_count = 0;
     for (int i = 0; i < suspects; i++) {
         if (i < suspects / 2)
             report(result, &watch.suspects[i]);
-        py.Py_DecRef(watch.suspects[i].object);
+        borrowed_end(watch.suspects[i].object);
         py.Py_DecRef(watch.suspects[i].callee);
     }
     for (int i = 0; i < functions; i++) {

@@ -1,5 +1,6 @@
-set(agent_parts accounts budget counters frame_rules gauge heap helper mappings marks objects own_stack peaks python
-  python_api readable rises sampler self slow_readings stacks tracker unwind)
+set(agent_parts accounts borrowed budget counters frame_rules gauge heap helper hooks lines mappings marks objects
+  own_stack peaks python python_api readable references resizing rises sampler self slow_readings stacks standstill
+  tracker unwind)
 list(TRANSFORM agent_parts REPLACE "(.+)" "../agent/\\1.c")
 set(renamed malloc free calloc realloc memalign aligned_alloc posix_memalign valloc pvalloc mmap mmap64 munmap mremap
   dlsym)

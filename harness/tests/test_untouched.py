@@ -67,6 +67,19 @@ except TimeoutError as error:
     def test_a_line_at_the_limit_of_recursion_is_watched(self):
         self.assertEqual(self.wary("near_the_limit").stdout, "unharmed\n")
 
+    def test_what_the_job_drops_goes_at_once(self):
+        for self.python in (sys.executable, interpreters()[max(interpreters())]):
+            for how in ((), ("threaded",)):
+                with self.subTest(python=self.python, how=how):
+                    run = self.wary("finalizers", *how)
+                    self.assertEqual(run.stdout, "[]\n")
+                    self.assertEqual(findings(run)[0]["holder"], "box.items")
+
+    def test_an_array_can_be_resized_in_place(self):
+        for how in ((), ("threaded",), ("threaded", "unmarked"), ("lost",)):
+            with self.subTest(how):
+                self.assertEqual(self.wary("resizes", *how).stdout, "0 refused\n")
+
     def test_idle_threads_do_not_hold_the_search_up(self):
         run = self.wary("idle_threads")
         self.assert_found(run)

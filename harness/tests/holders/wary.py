@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+import weakref
 
 import memcurve
 
@@ -130,6 +131,62 @@ def near_the_limit():
         descend(deepest)
         memcurve.step()
     print("unharmed")
+
+
+class Dropped(list):
+    pass
+
+
+class Box:
+    pass
+
+
+def finalizers():
+    """The holder itself is replaced all the time, and another thread drops an object whenever it runs."""
+    box, late = Box(), []
+    box.items = Dropped()
+
+    def keep_dropping():
+        while True:
+            box.other = Box()
+            other = weakref.ref(box.other)
+            time.sleep(0.0002)
+            box.other = None
+            late.extend(["thread"] * (other() is not None))
+
+    if "threaded" in sys.argv:
+        _thread.start_new_thread(keep_dropping, ())
+    for number in range(2 * LEAST_STEPS):
+        box.items.append(b"x" * (50_000 + number))
+        old = weakref.ref(box.items)
+        late.extend(["holder"] * (setattr(box, "items", Dropped(box.items)) or old() is not None))
+        memcurve.step()
+        time.sleep(0.001)
+    print(late)
+
+
+def resizes():
+    """NumPy refuses an array that has one reference too many. With `lost`, no object holds the growth."""
+    numpy, refused = __import__("numpy"), []
+
+    def resize_while(going):
+        box, array = Box(), numpy.ones(4)
+        for _ in going:
+            box.view = array[:2]
+            try:
+                array.resize(setattr(box, "view", None) or len(array) % 9 + 4)
+            except ValueError:
+                refused.append(1)
+
+    def lose():
+        for _ in range(2 * LEAST_STEPS):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(b"x" * (50_000 + len(kept))))
+            yield memcurve.step()
+
+    if "threaded" in sys.argv:
+        _thread.start_new_thread(resize_while, (iter(lambda: time.sleep(0.0002), 0),))
+    resize_while(lose() if "lost" in sys.argv else (step() for _ in steps()))
+    print(len(refused), "refused")
 
 
 def idle_threads():

@@ -1,6 +1,6 @@
 """Finds the container or variable that keeps growing, and the line that adds to it. docs/internals/agent.md tells how.
 
-`watch`, `loading` and `standard` are in every watched Python. The others are loaded only once growth has been seen.
+`watch`, `loading`, `standard` and `standstill` are in every watched Python. The others come once growth has been seen.
 """
 
 from __future__ import annotations

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from time import monotonic, thread_time
 
+from . import standstill
+
 SHARE = 0.01
 ADVANCE_S = 0.12
 MOST_SAVED_S = 1.0  # so that a quiet day is not spent in one slow minute
@@ -27,7 +29,7 @@ class Budget:
 
 
 class Pause:
-    """A stretch of work that is charged to the budget."""
+    """A stretch of work on the job's objects, which is charged to the budget."""
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
@@ -35,6 +37,7 @@ class Pause:
     def __enter__(self) -> float:
         """Return the thread's processor time at which walking has to end."""
         self.began = thread_time()
+        standstill.begin()
         return self.began + LONGEST_WALK_S
 
     def __exit__(self, *exception: object) -> None:

@@ -10,8 +10,8 @@ from time import monotonic, thread_time
 from .. import _agent, _packages, _tasks
 from .._errors import pass_on, report_loss
 from .._marks import marks
+from . import standstill
 from .loading import PACKAGE, load
-from .standard import gc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,12 +48,9 @@ class Watch:
         self._begin(is_forked=True)
 
     def _attend(self, reasons: int) -> int:
-        # Our own lists would set off the collector, and so move the time at which the job's garbage goes. It is held
-        # back only where nothing of the job's can run, and so nothing can see that.
-        holds_collector = bool(reasons & _tasks.ALONE) and gc.isenabled()
         try:
-            if holds_collector:
-                gc.disable()
+            if reasons & _tasks.ALONE:
+                standstill.begin(is_alone=True)
             return self._work(reasons)
         except (MemoryError, RecursionError, OSError) as error:
             pass_on(error)  # or else the job is short of something, perhaps only for now
@@ -61,8 +58,7 @@ class Watch:
             report_loss(WHAT, error)
             self._stop()
         finally:
-            if holds_collector:
-                gc.enable()
+            standstill.end()
         return 0
 
     def _work(self, reasons: int) -> int:
@@ -83,6 +79,7 @@ class Watch:
     def _load_a_little(self) -> None:
         """Where the search has to be compiled, doing so at once would be too long a pause."""
         deadline = thread_time() + LONGEST_LOAD_S
+        standstill.begin()
         for name in MODULES:
             if thread_time() > deadline:
                 return
