@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "memcurve.h"
@@ -129,7 +130,13 @@ bool backend_agree(Backend *backend, bool ready) {
     return first_failed == INT_MAX || fault_set(&backend->fault, FAULT_ELSEWHERE, "rank %d has failed", first_failed);
 }
 
-bool backend_may_wait(Backend *backend, double since_s) {
+enum { EAGER_POLLS = 8, POLLS_BETWEEN_CHECKS = 64, PAUSE_NS = 20000 };
+
+bool backend_keep_waiting(Backend *backend, double since_s, long polls) {
+    if (polls >= EAGER_POLLS)
+        nanosleep(&(struct timespec){.tv_nsec = PAUSE_NS}, NULL);
+    if ((polls + 1) % POLLS_BETWEEN_CHECKS)
+        return true;
     if (MPI_Wtime() - since_s > backend->deadline_s)
         return fault_set(&backend->fault, FAULT_FAILED,
                          "the device or another rank did not finish in %g s (MEMCURVE_DEADLINE_S sets that)",

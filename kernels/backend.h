@@ -111,9 +111,9 @@ void backend_close(Backend *backend);
 /* For the implementations. */
 /* Collective: whether all ranks are ready. */
 bool backend_agree(Backend *backend, bool ready);
-/* To be polled in every wait, with MPI_Wtime() as of its start. False once a peer has failed or the deadline is past.
- */
-bool backend_may_wait(Backend *backend, double since_s);
+/* To be called after each poll in vain, with MPI_Wtime() as of the first. It sleeps, since spinning on few cores
+ * starves the very rank that is waited for. False once a peer has failed or the deadline is past. */
+bool backend_keep_waiting(Backend *backend, double since_s, long polls);
 void backend_count_pinned(Backend *backend, const void *host, ptrdiff_t bytes);
 /* Records a version as ncclGetVersion() gives it. */
 void backend_describe_nccl(int version);

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "backend.h"
@@ -169,15 +168,13 @@ static bool cpu_adam(Backend *backend, float *weights, float *mean, float *varia
     return true;
 }
 
-/* MPI's own wait spins, which on fewer cores than ranks starves the very rank that it waits for. */
+/* MPI's own wait spins, and has no deadline. */
 static bool finish(Backend *backend, int status, MPI_Request *request) {
     int done = 0;
     double since_s = MPI_Wtime();
-    for (int polls = 0; status == MPI_SUCCESS && !done; polls++) {
-        if (polls % 64 == 63 && !backend_may_wait(backend, since_s))
+    for (long polls = 0; status == MPI_SUCCESS && !done; polls++) {
+        if (!backend_keep_waiting(backend, since_s, polls))
             return false;
-        if (polls >= 8)
-            nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
         status = MPI_Test(request, &done, MPI_STATUS_IGNORE);
     }
     return status == MPI_SUCCESS || fault_set(&backend->fault, FAULT_FAILED, "MPI error %d in a collective", status);

@@ -1,5 +1,4 @@
 /* The CUDA backend's use of NCCL: communicators, collectives, and the wait that survives a dead peer. */
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,15 +20,14 @@ bool cuda_synchronize(Backend *backend) {
     Cuda *cuda = backend->state;
     double since_s = MPI_Wtime();
     cudaError_t status;
-    while ((status = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady) {
+    for (long polls = 0; (status = cudaStreamQuery(cuda->stream)) == cudaErrorNotReady; polls++) {
         for (Communicator *open = cuda->communicators; open; open = open->next) {
             ncclResult_t remote = ncclSuccess;
             if (!NCCL(ncclCommGetAsyncError(open->nccl, &remote)) || !check_nccl(backend, remote, "a collective"))
                 return false;
         }
-        if (!backend_may_wait(backend, since_s))
+        if (!backend_keep_waiting(backend, since_s, polls))
             return false;
-        sched_yield();
     }
     return check_cuda(backend, status, "cudaStreamQuery");
 }
