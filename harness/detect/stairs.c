@@ -5,7 +5,7 @@
 #include "detect/rules.h"
 
 typedef struct {
-    double x, size;
+    double from, x, size; /* its first and its last new high */
 } Stair;
 
 typedef struct {
@@ -26,9 +26,11 @@ static size_t list_stairs(const Blocks *fine, View view, double least, Stair *st
     for (size_t i = 1; i < fine->count; i++) {
         bool rose = y[i] - high > least;
         if (rose && !climbing)
-            stairs[count++] = (Stair){0};
-        if (rose)
-            stairs[count - 1] = (Stair){fine->x[i], stairs[count - 1].size + y[i] - high};
+            stairs[count++] = (Stair){.from = fine->x[i]};
+        if (rose) {
+            stairs[count - 1].x = fine->x[i];
+            stairs[count - 1].size += y[i] - high;
+        }
         climbing = rose;
         high = MAX(high, y[i]);
     }
@@ -65,11 +67,13 @@ static Stairs find_stairs(const Blocks *fine, View view, double warm_up_end) {
     bool first_fits = first == last - 1
                           ? are_alike(stretch, 1, STAIR_PAIR_TOLERANCE)
                           : are_alike(stairs[first + 1].size / stairs[first].size, stretch, STAIR_TOLERANCE);
-    bool overdue = fine->x[fine->count - 1] - stairs[last].x > STAIR_OVERDUE * wait * MAX(stretch, 1);
+    int regular = (int)(last - first) + first_fits;
+    /* A few long stairs may be one climb that the job broke off for a moment, and then only that moment is a wait. */
+    double next_in = regular < STAIRS_FOR_GROWTH ? stairs[last].from - stairs[last - 1].x : wait;
+    bool overdue = fine->x[fine->count - 1] - stairs[last].x > STAIR_OVERDUE * next_in * MAX(stretch, 1);
     if (overdue || stretch < STAIR_LEAST_RATIO || stretch > STAIR_MOST_RATIO)
         return (Stairs){0};
-    return (Stairs){(int)(last - first) + first_fits,
-                    stairs[first].x - (stairs[first + 1].x - stairs[first].x) / stretch, gain};
+    return (Stairs){regular, stairs[first].x - (stairs[first + 1].x - stairs[first].x) / stretch, gain};
 }
 
 void rule_stairs(const Series *raw, const Noise *noise, Evidence *evidence) {

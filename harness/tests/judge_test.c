@@ -140,6 +140,12 @@ Test(judge, three_even_stairs_are_too_few_to_tell) {
     cr_expect_eq(judge_design(design, NOISE_FIXED_SHAPES)->verdict, VERDICT_FAIL);
 }
 
+Test(judge, a_fill_that_halts_halfway_is_no_pair_of_stairs) {
+    for (int step = 0; step < STEPS; step++)
+        values[step] = 100 * MIB + 100 * KIB * (MIN(step, 300) + CLAMP(step - 360, 0, 295));
+    cr_expect_eq(judge_values("host.heap", values, STEPS)->verdict, VERDICT_PASS);
+}
+
 Test(judge, a_given_warm_up_replaces_the_one_found) {
     Design design = design_of(SHAPE_FILLING, 0);
     design.onset = 960;
