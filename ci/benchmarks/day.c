@@ -63,8 +63,8 @@ int main(int argc, char **argv) {
         }
         peer_refresh(process.peer);
         rank_log_update(log, 0, now_s, notices);
-        if (look % 100 == 0 && rank_log_flush(log, false))
+        if (look % 100 == 0 && rank_log_flush(log))
             return 1;
     }
-    return rank_log_flush(log, true) != NULL;
+    return rank_log_flush(log) || peak_log_finish(log->peaks);
 }

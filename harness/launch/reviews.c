@@ -149,7 +149,7 @@ void reviews_update(Reviews *reviews, Recorder *recorder) {
     bool is_pressing = room < reviews->room_bytes / 2 && !reviews->is_eager;
     double affordable_s =
         PROCESSOR_SHARE * now_s + (reviews->failing_reviews || is_pressing ? ALLOWANCE_WHEN_FAILING_S : 0);
-    if (reviews->pid || (now_s < reviews->next_s && !is_pressing) ||
+    if (reviews->pid || recorder_is_writing(recorder) || (now_s < reviews->next_s && !is_pressing) ||
         (!reviews->is_eager && reviews->spent_s > affordable_s))
         return;
     /* In a cgroup that is nearly full, a review could be what kills the job. */

@@ -198,6 +198,7 @@ static void follow(Watch *watch, const sigset_t *handled) {
             continue;
         double interval_s = recorder_update(watch->recorder);
         look(watch);
+        recorder_rewrite(watch->recorder);
         next_s =
             recorder_now_s(watch->recorder) +
             (watch->stopped_by ? interval_s : fmin(interval_s, countdown_left_s(&watch->countdown, watch->recorder)));
@@ -261,6 +262,8 @@ bool watcher_run(const WatchPlan *plan, const Identity *identity, Folder *folder
             text_note(recorder->notices,
                       "another tool has set " JOB_INJECTION_VARIABLE ", so memcurve left CUPTI to it");
         follow(&watch, handled);
+        while (recorder_is_writing(recorder))
+            g_usleep(G_TIME_SPAN_MILLISECOND);
         if (watch.has_lasted)
             mpi_exit_sign_off(&watch.mpi_exit, recorder->notices);
         sigdelset(handled, SIGTSTP);

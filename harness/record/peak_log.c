@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model/metric.h"
+#include "store/rewriter.h"
 
 enum { MAX_PEAKS = 512, MAX_OWNERS = 384, LEAST_OWNER_BYTES = 4 << 10 };
 
@@ -50,6 +51,7 @@ struct PeakLog {
     GHashTable *seen; /* by the agent's claim */
     guint64 updates;
     bool has_changed, has_crept; /* the second is too little to write the file for, until the end */
+    Rewriter file;
     GError *error;
 };
 
@@ -67,6 +69,7 @@ PeakLog *peak_log_new(SiteLog *sites) {
 }
 
 void peak_log_free(PeakLog *log) {
+    rewriter_finish(&log->file, NULL);
     g_array_unref(log->peaks);
     g_hash_table_unref(log->seen);
     g_clear_error(&log->error);
@@ -347,9 +350,10 @@ static char *path_of(const PeakLog *log) {
     return g_strdup_printf("%s/stacks/rank-%d-peaks.csv", log->sites->folder, log->sites->rank);
 }
 
-const GError *peak_log_flush(PeakLog *log, bool is_last) {
-    if (!log->has_changed && !(is_last && log->has_crept))
-        return NULL;
+void peak_log_rewrite(PeakLog *log) {
+    log->has_changed |= !rewriter_finish(&log->file, NULL);
+    if (!log->has_changed)
+        return;
     g_autoptr(GString) rows = g_string_new("metric,phase,step,epoch,time_s,peak,stack,role,process,bytes\n");
     for (Peak *peak = (Peak *)log->peaks->data, *end = peak + log->peaks->len; peak != end; peak++) {
         peak->written_bytes = peak->bytes;
@@ -358,15 +362,23 @@ const GError *peak_log_flush(PeakLog *log, bool is_last) {
         for (guint i = 0; i < peak->owners->len; i++)
             add_row(rows, peak, &g_array_index(peak->owners, Owner, i));
     }
-    g_autofree char *path = path_of(log);
-    g_clear_error(&log->error);
-    log->has_crept = false;
-    log->has_changed = !writer_refresh(path, rows->str, &log->error);
+    log->has_changed = log->has_crept = false;
+    rewriter_begin(&log->file, writer_refresh, path_of(log), g_string_free(g_steal_pointer(&rows), FALSE));
+}
+
+bool peak_log_is_writing(const PeakLog *log) {
+    return rewriter_is_busy(&log->file);
+}
+
+const GError *peak_log_finish(PeakLog *log) {
+    log->has_changed |= !rewriter_finish(&log->file, NULL) || log->has_crept;
+    peak_log_rewrite(log);
+    rewriter_finish(&log->file, &log->error);
     return log->error;
 }
 
 void peak_log_withdraw(PeakLog *log) {
     g_autofree char *path = path_of(log);
-    g_unlink(path);
     peak_log_free(log);
+    g_unlink(path);
 }

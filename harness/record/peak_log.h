@@ -28,8 +28,11 @@ void peak_log_update(PeakLog *log, const RankMoment *moment);
 void peak_log_note(PeakLog *log, const RankMoment *moment, const char *metric, double value, bool is_now);
 /* The highest peak of the metric in any phase, or 0. */
 double peak_log_highest(const PeakLog *log, const char *metric);
-/* After the stacks have been flushed, since its rows refer to them. Returns why it failed, or NULL. */
-const GError *peak_log_flush(PeakLog *log, bool is_last);
+/* Both come after the stacks have been flushed, since the rows refer to them. The first only begins to write. The
+ * second returns why it failed, or NULL. */
+void peak_log_rewrite(PeakLog *log);
+const GError *peak_log_finish(PeakLog *log);
+bool peak_log_is_writing(const PeakLog *log);
 /* Frees it, and removes its file. */
 void peak_log_withdraw(PeakLog *log);
 

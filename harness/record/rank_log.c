@@ -377,7 +377,7 @@ void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *not
     process_log_update(log->processes, log->members, marker, at, log->work_begun_s);
 }
 
-const GError *rank_log_flush(RankLog *log, bool is_last) {
+const GError *rank_log_flush(RankLog *log) {
     appender_flush(log->curves);
     StackWriter *writer = log->sites ? log->sites->writer : NULL;
     const GError *unwritten = log->events ? event_log_flush(log->events) : NULL;
@@ -390,5 +390,5 @@ const GError *rank_log_flush(RankLog *log, bool is_last) {
                     : writer->stacks->error ? writer->stacks->error
                                             : writer->bytes->error;
     }
-    return unwritten || !log->peaks ? unwritten : peak_log_flush(log->peaks, is_last);
+    return unwritten;
 }

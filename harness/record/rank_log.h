@@ -30,6 +30,7 @@ typedef struct {
     double last_step_s, longest_step_s;
     unsigned jobs_phases; /* PhaseKind flags: the names that last stood for a phase of the job's own */
     GHashTable *written;  /* each metric's largest and last value on disk */
+    bool is_flushed;      /* whole, at the last try */
 } RankLog;
 
 RankLog *rank_log_new(const char *folder, int rank);
@@ -39,7 +40,7 @@ void rank_log_free(RankLog *log);
 /* What looked like a rank has turned out to start the ranks. Its rows move to curves/launcher-WATCHER.csv. */
 void rank_log_become_launcher(RankLog *log, const char *folder, int watcher);
 void rank_log_update(RankLog *log, gint64 start_ns, double now_s, GPtrArray *notices);
-/* Returns the first failure to write, or NULL. */
-const GError *rank_log_flush(RankLog *log, bool is_last);
+/* Writes the files that grow by rows. Returns the first failure, or NULL. */
+const GError *rank_log_flush(RankLog *log);
 
 #endif

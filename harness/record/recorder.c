@@ -69,6 +69,7 @@ Recorder *recorder_new(const char *folder, const Identity *identity, pid_t root,
 }
 
 void recorder_free(Recorder *recorder) {
+    rewriter_finish(&recorder->report_file, NULL);
     g_ptr_array_unref(recorder->logs);
     tree_free(recorder->tree);
     limits_clear(&recorder->limits);
@@ -139,7 +140,12 @@ static void note_missing_agent(Recorder *recorder, const RankLog *log) {
                   main->stat.name);
 }
 
-static void write_report(Recorder *recorder) {
+static void finish_report(Recorder *recorder) {
+    recorder->report_changed |= !rewriter_finish(&recorder->report_file, NULL);
+}
+
+static void begin_report(Recorder *recorder) {
+    finish_report(recorder);
     json_t *notices = json_object_get(recorder->report, "notices");
     if (recorder->notices->len > MAX_NOTICES) {
         g_ptr_array_set_size(recorder->notices, MAX_NOTICES);
@@ -147,9 +153,12 @@ static void write_report(Recorder *recorder) {
     }
     for (; recorder->notices_written < recorder->notices->len; recorder->report_changed = true)
         json_array_append_new(notices, json_text(recorder->notices->pdata[recorder->notices_written++]));
-    g_autofree char *path = folder_watcher_path(recorder->folder, recorder->identity->watcher);
-    if (recorder->report_changed)
-        recorder->report_changed = !folder_write_json(path, recorder->report, NULL);
+    char *text = recorder->report_changed ? folder_json_text(recorder->report) : NULL;
+    if (!text)
+        return;
+    recorder->report_changed = false;
+    rewriter_begin(&recorder->report_file, writer_replace,
+                   folder_watcher_path(recorder->folder, recorder->identity->watcher), text);
 }
 
 static void note_lost(Recorder *recorder, const char *cause) {
@@ -164,7 +173,7 @@ void recorder_flush(Recorder *recorder) {
     recorder->last_flush_s = recorder_now_s(recorder);
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
-        rank_log_flush(log, false);
+        log->is_flushed = !rank_log_flush(log);
         if (log->rank != NO_RANK)
             placing_facts(recorder, log->rank);
     }
@@ -173,7 +182,28 @@ void recorder_flush(Recorder *recorder) {
     if (!recorder->is_closed && recorder->daemons)
         recorder->report_changed |=
             limits_follow_ray(&recorder->limits, &recorder->ray, placing_log(recorder, recorder->ray.rank));
-    write_report(recorder);
+    recorder->has_flushed = true;
+}
+
+void recorder_rewrite(Recorder *recorder) {
+    if (!recorder->has_flushed || recorder_is_writing(recorder))
+        return;
+    recorder->has_flushed = false;
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        RankLog *log = recorder->logs->pdata[i];
+        if (log->peaks && log->is_flushed)
+            peak_log_rewrite(log->peaks);
+    }
+    begin_report(recorder);
+}
+
+bool recorder_is_writing(const Recorder *recorder) {
+    bool is_writing = rewriter_is_busy(&recorder->report_file);
+    for (guint i = 0; i < recorder->logs->len; i++) {
+        const RankLog *log = recorder->logs->pdata[i];
+        is_writing |= log->peaks && peak_log_is_writing(log->peaks);
+    }
+    return is_writing;
 }
 
 /* At work is a job that takes steps, or 1% of a core, or whose memory moves, or that waits for a disk. The other ranks
@@ -257,7 +287,8 @@ void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {
     for (guint i = 0; i < recorder->logs->len; i++) {
         RankLog *log = recorder->logs->pdata[i];
         g_autoptr(GError) error = NULL;
-        const GError *unwritten = rank_log_flush(log, true);
+        const GError *unwritten = rank_log_flush(log);
+        unwritten = unwritten || !log->peaks ? unwritten : peak_log_finish(log->peaks);
         if (unwritten)
             note_lost(recorder, unwritten->message);
         if (log->sites && log->sites->writer && !unwritten &&
@@ -267,7 +298,8 @@ void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder) {
     folder_release_reserve(folder);
     json_object_set_new(recorder->report, "ended", ended);
     recorder->report_changed = true;
-    write_report(recorder);
+    begin_report(recorder);
+    finish_report(recorder);
 }
 
 static void substitute(GHashTable *substitutes, const char *path, char *copy) {

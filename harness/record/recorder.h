@@ -4,6 +4,7 @@
 #define MEMCURVE_RECORDER_H
 
 #include "record/limits.h"
+#include "store/rewriter.h"
 
 typedef struct {
     const char *folder;
@@ -17,11 +18,13 @@ typedef struct {
     GPtrArray *logs;   /* RankLog */
     GPtrArray *notices;
     json_t *report; /* watchers/N.json */
+    Rewriter report_file;
     Limits limits;
     Ray ray;
     GHashTable *titles; /* of processes */
     bool report_changed;
-    bool is_closed; /* the job is being ended, and what it does from here on stays out of its curves */
+    bool has_flushed; /* since the last rewrite */
+    bool is_closed;   /* the job is being ended, and what it does from here on stays out of its curves */
     guint notices_written;
     double last_flush_s, first_step_s;
     double busy_s; /* when the job was last seen at work */
@@ -40,7 +43,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recorder, recorder_free)
 double recorder_now_s(const Recorder *recorder);
 /* Takes one look, and returns the seconds until the next. */
 double recorder_update(Recorder *recorder);
+/* Writes the files that grow by rows. */
 void recorder_flush(Recorder *recorder);
+/* After a flush, begins to replace the other files. Until that is over the process has threads, and must not fork. */
+void recorder_rewrite(Recorder *recorder);
+bool recorder_is_writing(const Recorder *recorder);
 /* A last look; then names the call sites and stores how the job ended. Takes over `ended`. */
 void recorder_finish(Recorder *recorder, json_t *ended, Folder *folder);
 /* After that: copies in memory of the files that could not be written whole, by their paths. */

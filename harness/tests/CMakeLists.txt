@@ -24,6 +24,9 @@ function(test_job name source)
   target_link_libraries(${name} PRIVATE memcurve-marks Threads::Threads)
 endfunction()
 
+add_library(slow-disk MODULE slow_disk.c)
+set_target_properties(slow-disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 # Programs that need more than the rules here are described in the .cmake files beside this one.
 file(GLOB fragments CONFIGURE_DEPENDS *.cmake)
 foreach(fragment ${fragments})

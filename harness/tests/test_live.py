@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import unittest
 
 from support import KIB, MEMCURVE, MIB, ROOT, Case, Run, job, marked_line
@@ -48,6 +49,28 @@ class Kinds(Case):
         job = (KEEPER, "shared", 128 * KIB, "300", "10", "marked")
         row = self.live("--", "sh", "-c", script, "sh", *job, status=1).row("host.shared")
         self.assert_near(row["rate"], 128 * KIB)
+
+    def test_the_watcher_does_not_wait_for_a_slow_disk(self):
+        script = """
+import memcurve, os, re, time
+kept = []
+def step():
+    kept.append(b"x" * (1 << 18) + bytes(1) if len(kept) < 400 else None)
+    memcurve.step()
+    time.sleep(0.005)
+while not os.path.exists("held"):
+    step()
+with open("run/curves/rank-0.csv") as curves:
+    later = len(kept) + 50
+    while not any(int(seen) > later for seen in re.findall(",([0-9]+),0,", curves.read())):
+        step()
+os.unlink("held")
+print("recorded meanwhile")
+"""
+        disk = {"LD_PRELOAD": job("libslow-disk.so")}
+        run = self.memcurve("--out", "run", "--timeout", "120s", "--", sys.executable, "-c", script, env=disk)
+        self.assertEqual(run.stdout, "recorded meanwhile\n", run.stderr)
+        self.assertTrue((self.scratch / "run" / "stacks" / "rank-0-peaks.csv").exists())
 
     def test_a_drip_and_a_rare_block_are_both_traced(self):
         for what, size, rate, site in (
