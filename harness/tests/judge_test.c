@@ -142,7 +142,7 @@ Test(judge, three_even_stairs_are_too_few_to_tell) {
 
 Test(judge, a_fill_that_halts_halfway_is_no_pair_of_stairs) {
     for (int step = 0; step < STEPS; step++)
-        values[step] = 100 * MIB + 100 * KIB * (MIN(step, 300) + CLAMP(step - 360, 0, 295));
+        values[step] = 100 * MIB + 100 * KIB * (MIN(step, 240) + CLAMP(step - 340, 0, 235));
     cr_expect_eq(judge_values("host.heap", values, STEPS)->verdict, VERDICT_PASS);
 }
 
