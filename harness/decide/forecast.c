@@ -255,7 +255,7 @@ const Owner *forecast_culprit(Demands *demands, const RankLedger *ledger, Resour
             Forecast forecast = forecast_of(demands, account);
             for (int i = 0; i < account->owner_count && could_use_up(account, &forecast, resource); i++) {
                 const Owner *owner = &account->owners[i];
-                double gain = account->growth.gain * owner->rate / account_rate(account);
+                double gain = owner_gain(owner, account);
                 if (owner->inner || owner_is_excused(owner) || !(gain > most) ||
                     !(gain >= LEAST_TAKEN * curve->peak || runs_left(account, &forecast) <= 1))
                     continue;

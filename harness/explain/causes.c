@@ -149,8 +149,7 @@ static Cause *closest_cause(const Part *part, Cause **causes, size_t count) {
 /* An allocator's slack leads only where it is most of all. Resident memory moves by chance too, so there it must also
  * be more than a healthy job wanders by. */
 static bool is_lesser_slack(const Part *part, const Part *other) {
-    const Account *account = part->ruling->account;
-    double gain = account->growth.gain * part->owner->rate / account_rate(account);
+    double gain = owner_gain(part->owner, part->ruling->account);
     bool may_be_chance = role_of(part) == ROLE_RESIDENT && gain <= metric_traits(ROLE_RESIDENT)->wander;
     return part->owner->is_slack &&
            (part->owner->rate <= other->owner->rate || (may_be_chance && !other->owner->is_slack));

@@ -211,6 +211,12 @@ static inline bool account_grows(const Account *account) {
 
 /* The trend's rate; or for a rise that is too brief to have one, its mean. */
 double account_rate(const Account *account);
+
+/* The owner's part of what the stretch has gained. */
+static inline double owner_gain(const Owner *owner, const Account *account) {
+    return account->growth.gain * owner->rate / account_rate(account);
+}
+
 /* The same rank's account of another metric, on the same device and in the same stretch; or NULL. */
 const Account *account_sibling(const Account *account, Role role);
 /* The exact count of what is in use inside this metric, if that was watched for as long; or NULL. */
